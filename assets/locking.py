@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from kgrec.models.progress import console
+from kgrec.models.system.progress import console
 
 
 @contextmanager

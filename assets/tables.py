@@ -3,7 +3,7 @@
 A table is `<name>.parquet` in a stage's output folder: one file, or a folder of parts where Spark wrote it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,18 @@ def _schema(**columns: pa.DataType) -> pa.Schema:
 # `time` is milliseconds since 1970, UTC. `line` counts rows across a source's files, and breaks ties in time.
 SCHEMAS = {
     "rejects": _schema(source=TEXT, line=LONG, reason=TEXT, text=TEXT),
-    "ratings": _schema(user=TEXT, item=TEXT, rating=FLOAT, time=LONG, label=SMALL, part=TEXT, line=LONG),
+    "ratings": _schema(
+        user=TEXT,
+        item=TEXT,
+        rating=FLOAT,
+        time=LONG,
+        label=SMALL,
+        part=TEXT,
+        line=LONG,
+        event=TEXT,
+        quantity=FLOAT,
+        session=TEXT,
+    ),
     "items": _schema(item=TEXT, title=TEXT, year=INT),
     "attributes": _schema(item=TEXT, attribute=TEXT, value=TEXT),
     "given_links": _schema(item=TEXT, entity=TEXT),
@@ -54,6 +65,9 @@ SCHEMAS = {
     "gate": _schema(user=TEXT, item=TEXT, label=SMALL),
 }
 
+ITEM_COLUMNS = "item_columns"
+"""The one table with no declared schema: `item`, and each column of the user's catalogue with its own name and type."""
+
 
 def table_path(folder: Path, name: str) -> Path:
     return folder / f"{name}.parquet"
@@ -70,7 +84,16 @@ def table_batches(
     """One batch in memory at a time. A dataset's own scanner runs ahead of a slow reader, through the whole table."""
     for part in ds.dataset(table_path(folder, name), format="parquet").files:
         with pq.ParquetFile(part, pre_buffer=False, buffer_size=1 << 20) as file:
-            yield from file.iter_batches(size, columns=columns)
+            for batch in file.iter_batches(size, columns=columns):
+                yield pa.record_batch(_filled(batch, map(SCHEMAS[name].field, columns or SCHEMAS[name].names)))
+
+
+def _filled(rows: pa.Table | pa.RecordBatch, fields: Iterable[pa.Field]) -> dict[str, Any]:
+    """A column that is absent, as are those added since format 1, is all nulls."""
+    return {
+        field.name: rows[field.name] if field.name in rows.schema.names else pa.nulls(len(rows), field.type)
+        for field in fields
+    }
 
 
 def read_table(folder: Path, name: str, columns: list[str] | None = None) -> pa.Table:
@@ -84,6 +107,6 @@ def table_writer(folder: Path, name: str) -> pq.ParquetWriter:
 def write_table(folder: Path, name: str, rows: Any = None) -> None:
     """`rows` is a dict of columns, a data frame or an Arrow table. None writes an empty table."""
     schema = SCHEMAS[name]
-    table = schema.empty_table() if rows is None else pa.table(rows).select(schema.names).cast(schema)
+    table = schema.empty_table() if rows is None else pa.table(_filled(pa.table(rows), schema)).cast(schema)
     with table_writer(folder, name) as writer:
         writer.write_table(table)

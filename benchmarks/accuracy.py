@@ -15,7 +15,7 @@ from kgrec.assets.project import parse_value
 from kgrec.assets.storage.digests import code_digest, output_digest, value_digest
 from kgrec.models.bundle import Bundle
 from kgrec.models.contract import Run
-from kgrec.models.dataset import Dataset, Part
+from kgrec.models.data.dataset import Dataset, Part
 from kgrec.models.evaluation.protocol import calibrate, evaluate
 from kgrec.models.fitting import fit_model
 from kgrec.models.zoo import model_class
@@ -26,7 +26,7 @@ METRICS = ["auc", "f1", "user_auc", "recall_at_10", "recall_at_20", "ndcg_at_20"
 def fitted(name: str, settings: Mapping[str, Any], dataset: Dataset, source: Path, seed: int, objective: str) -> Bundle:
     """Kept for as long as the data, settings and code stay, so that `fusion` reuses its parts."""
     kind = model_class(name)
-    parts = {part: fitted(part, {}, dataset, source, seed, objective) for part in kind.part_names}
+    parts = {part: fitted(part, {}, dataset, source, seed, objective) for part in kind.submodel_names}
     code = code_digest(kind.__module__, "kgrec.models.fitting")
     part_keys = [part.info["key"] for part in parts.values()]
     key = value_digest([output_digest(source), settings, seed, objective, code, part_keys])

@@ -9,7 +9,7 @@ from pathlib import Path
 from kgrec.assets.locking import home_lock
 from kgrec.assets.project import load_project
 from kgrec.assets.training.loading import DATASET_INPUTS, load_dataset
-from kgrec.models.dataset import Dataset
+from kgrec.models.data.dataset import Dataset
 
 CONFIG = Path(__file__).with_name("datasets.toml")
 WORK = Path(__file__).with_name("work")
@@ -30,8 +30,8 @@ def load(name: str, seed: int = 0) -> Dataset:
 
 
 def _prepare(name: str, seed: int, folder: Path) -> None:
-    from kgrec.assets.stages.preparation import preparation_stages
-    from kgrec.assets.stages.sources import source_stages
+    from kgrec.assets.plan.preparation import preparation_stages
+    from kgrec.assets.plan.sources import source_stages
     from kgrec.assets.stages.stage import materialise
     from kgrec.assets.stages.workspace import Workspace
 

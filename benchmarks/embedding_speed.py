@@ -17,7 +17,7 @@ from kgrec.models.embeddings.link_prediction import LinkPrediction
 from kgrec.models.embeddings.settings import PAPER_TRAINING, EmbeddingSettings
 from kgrec.models.embeddings.training import Trainer
 from kgrec.models.embeddings.translation import Translation
-from kgrec.models.threads import torch_threads
+from kgrec.models.numerics.threads import torch_threads
 
 CASES = [
     EmbeddingSettings(**PAPER_TRAINING | {"method": method, "dim": dim, "norm": norm})

@@ -12,7 +12,7 @@ from benchmarks.datasets import load, prepared
 from kgrec.models import Recommendation, Recommender
 from kgrec.models.arrays import Array
 from kgrec.models.bundle import Bundle
-from kgrec.models.dataset import Seen
+from kgrec.models.data.dataset import Seen
 from kgrec.models.serving.profiles import as_users
 
 LEAST_LIKES = 6

@@ -24,7 +24,7 @@ from kgrec.models.contract import Run
 from kgrec.models.data import Pairs, TrainingData
 from kgrec.models.evaluation.ranking import user_batches
 from kgrec.models.graph import Graph
-from kgrec.models.recommenders.prkg_di import PAPER_SETTINGS, PAPER_TABLE, PrkgDi, PrkgDiSettings
+from kgrec.models.prkg.model import PAPER_SETTINGS, PAPER_TABLE, PrkgDi, PrkgDiSettings
 from kgrec.models.training.batches import Batch
 from kgrec.models.training.loop import Loop
 from kgrec.models.training.losses import cross_entropy

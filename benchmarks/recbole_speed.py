@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.datasets import load
 from benchmarks.recbole_peer import SAME_CONDITIONS, run_peer, write_atomic_files
 from kgrec.models.contract import Run
-from kgrec.models.dataset import Dataset, Part
+from kgrec.models.data.dataset import Dataset, Part
 from kgrec.models.evaluation.metrics import mean
 from kgrec.models.evaluation.ranking import full_ranking
 from kgrec.models.zoo import new_model

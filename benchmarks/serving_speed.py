@@ -23,10 +23,10 @@ from benchmarks.recbole_peer import SAME_CONDITIONS, run_peer, write_atomic_file
 from kgrec.models import Recommender
 from kgrec.models.arrays import Array
 from kgrec.models.bundle import Bundle
-from kgrec.models.catalogue import build_catalogue
 from kgrec.models.contract import Model, Run
 from kgrec.models.data import Pairs
-from kgrec.models.dataset import Dataset, Part, build_dataset
+from kgrec.models.data.catalogue import build_catalogue
+from kgrec.models.data.dataset import Dataset, Part, build_dataset
 from kgrec.models.embeddings.settings import EmbeddingSettings
 from kgrec.models.embeddings.training import embed_graph
 from kgrec.models.evaluation.protocol import calibrate

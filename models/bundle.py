@@ -9,13 +9,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kgrec.models.arrays import State, sparse_from_state, sparse_to_state
-from kgrec.models.catalogue import Catalogue
 from kgrec.models.contract import Model
-from kgrec.models.dataset import Dataset
+from kgrec.models.data.catalogue import Catalogue
+from kgrec.models.data.dataset import Dataset
+from kgrec.models.data.vocabulary import Vocabulary
 from kgrec.models.errors import KgrecError
 from kgrec.models.evaluation.calibration import Calibrator
 from kgrec.models.graph import Graph
-from kgrec.models.vocabulary import Vocabulary
 from kgrec.models.zoo import new_model
 
 FORMAT_VERSION = 1

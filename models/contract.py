@@ -30,7 +30,7 @@ class Run:
     embeddings: Embeddings | None = None
     """What `Model.wanted_embedding` asked for."""
     parts: Mapping[str, "Model[Any]"] = field(default_factory=dict)
-    """The models of `Model.part_names`, fitted on the same rows."""
+    """The models of `Model.submodel_names`, fitted on the same rows."""
     choices: Mapping[str, Any] | None = None
     """In a refit: the evaluated twin's `Model.choices`, to be used as they are."""
     checkpoint: Path | None = None
@@ -45,7 +45,7 @@ class Model(ABC, Generic[S]):
     Settings: ClassVar[type[StrictSettings]]
     search_space: ClassVar[SearchSpace] = {}
     uses_graph: ClassVar[bool] = True
-    part_names: ClassVar[tuple[str, ...]] = ()
+    submodel_names: ClassVar[tuple[str, ...]] = ()
     """Other models that this one is built from."""
 
     def __init__(self, settings: S) -> None:

@@ -24,7 +24,7 @@ def fit_model(
 
         run = replace(run, embeddings=embed_graph(data.graph, wanted, run.seed, run.device))
     parts = dict(run.parts)
-    for part in model.part_names:
+    for part in model.submodel_names:
         if part not in parts:
             alone = Run(seed=run.seed, device=run.device, objective=run.objective)
             parts[part] = fit_model(part, (part_settings or {}).get(part), data, alone, part_settings)

@@ -13,16 +13,16 @@ from scipy.sparse import csr_array
 from kgrec.models.arrays import Array
 from kgrec.models.bundle import Bundle
 from kgrec.models.data import Pairs, Users
-from kgrec.models.dataset import Seen
+from kgrec.models.data.dataset import Seen
 from kgrec.models.errors import KgrecError
 from kgrec.models.evaluation.ranking import SCORES_PER_BATCH, click_scores, user_batches
+from kgrec.models.numerics.threads import MOST_THREADS, in_threads
 from kgrec.models.serving.explanations import Explainer
 from kgrec.models.serving.lookup import Id, ItemLookup, Names, as_id
 from kgrec.models.serving.profiles import Profile, as_users, build_profile
 from kgrec.models.serving.results import Answer, Explanation, Item, PairScore, Reason, Recommendation
 from kgrec.models.serving.selection import Selector
 from kgrec.models.serving.similarity import Similarity
-from kgrec.models.threads import MOST_THREADS, in_threads
 
 
 @dataclass(frozen=True, eq=False)

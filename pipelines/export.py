@@ -3,17 +3,16 @@
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
-from uuid import uuid4
 
 import pyarrow as pa
 from pyarrow.csv import CSVWriter
 from pyarrow.parquet import ParquetWriter
 
-from kgrec.assets.storage.files import flush_to_disk
 from kgrec.models.errors import KgrecError
-from kgrec.models.progress import progress_bar
 from kgrec.models.recommender import Recommender
 from kgrec.models.serving.spreadsheet import as_text
+from kgrec.models.system.files import replacing
+from kgrec.models.system.progress import progress_bar
 
 ROWS_PER_CHUNK = 100_000
 SCHEMA = pa.schema(
@@ -37,23 +36,16 @@ def export_recommendations(recommender: Recommender, path: Path, k: int) -> int:
     if path.suffix.lower() not in FORMATS:
         raise KgrecError(f"{path} has no known format. End its name with {' or '.join(FORMATS)}.")
     writer_class, text = FORMATS[path.suffix.lower()]
-    draft = path.with_name(f".kgrec-export-{uuid4().hex}")
     n_rows = 0
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file, writer_class(file, SCHEMA) as writer:
+        with replacing(path) as draft, draft.open("wb") as file, writer_class(file, SCHEMA) as writer:
             for chunk in _chunks(recommender, k, text):
                 writer.write_table(chunk)
                 n_rows += len(chunk)
-        flush_to_disk(draft)
-        draft.replace(path)
     except OSError as error:
         raise KgrecError(
             f"{path} could not be written: {error.strerror or error}. Choose another path, or free some space."
         ) from error
-    finally:
-        if draft.exists():
-            draft.unlink()
     return n_rows
 
 

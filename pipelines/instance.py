@@ -11,7 +11,7 @@ import dagster as dg
 from filelock import FileLock
 
 from kgrec.assets.project import Project
-from kgrec.assets.storage.files import write_atomically
+from kgrec.models.system.files import write_atomically
 
 EMBEDDED_SETTINGS = {
     "telemetry": {"enabled": False},

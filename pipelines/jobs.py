@@ -7,8 +7,8 @@ import dagster as dg
 
 from kgrec.assets.orchestration.factory import dataset_assets
 from kgrec.assets.orchestration.resource import ProjectResource
+from kgrec.assets.plan.graph import plan_stages, routine_stages
 from kgrec.assets.project import Project
-from kgrec.assets.stages.plan import plan_stages, routine_stages
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.pipelines.triggers import DATASET_TAG, close_killed_runs, failure_sensor, retraining_schedule, source_sensor
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from kgrec.assets.orchestration.factory import dataset_assets
 from kgrec.assets.orchestration.resource import process_tag
+from kgrec.assets.plan.graph import plan_stages, routine_stages, stages_until
 from kgrec.assets.project import Project
-from kgrec.assets.stages.plan import plan_stages, routine_stages, stages_until
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.models.errors import KgrecError
 from kgrec.pipelines.failures import failure_messages

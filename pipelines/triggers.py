@@ -12,8 +12,8 @@ from kgrec.assets.orchestration.resource import fail_abandoned_runs
 from kgrec.assets.project import Project, load_project
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.digests import value_digest
-from kgrec.assets.storage.files import file_state
 from kgrec.models.errors import KgrecError
+from kgrec.models.system.files import file_state
 from kgrec.pipelines.failures import failure_messages
 
 DATASET_TAG = "kgrec.dataset"

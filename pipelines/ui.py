@@ -10,9 +10,9 @@ import dagster as dg
 from kgrec.assets.java import require_java
 from kgrec.assets.orchestration.resource import CODE_LOCATION
 from kgrec.assets.project import Project
-from kgrec.assets.storage.files import write_atomically
 from kgrec.assets.tracking.registry import Registry
-from kgrec.models.progress import console
+from kgrec.models.system.files import write_atomically
+from kgrec.models.system.progress import console
 from kgrec.pipelines.instance import open_instance
 from kgrec.pipelines.jobs import project_definitions
 from kgrec.pipelines.supervisor import LOOPBACK, Server, supervised

@@ -33,3 +33,8 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     """Whole-pipeline tests go first, so that no worker is left with a long one at the end."""
     items.sort(key=lambda item: item.path.parent.name != "pipelines")
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Archives hold the clock. In an id it would make two workers collect different tests, and so run none."""
+    return argname if isinstance(val, bytes) else None

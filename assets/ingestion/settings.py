@@ -50,7 +50,7 @@ class Source(StrictSettings):
 class RatingsSource(Source):
     """Who rated, bought or played what."""
 
-    NOT_FOR_READING = Source.NOT_FOR_READING | {"train", "valid", "test", "threshold"}
+    NOT_FOR_READING = Source.NOT_FOR_READING | {"train", "valid", "test", "threshold", "events"}
 
     format: TableFormat | None = None
     """Told from the file unless given. `csv` takes any usual separator."""
@@ -61,7 +61,9 @@ class RatingsSource(Source):
     test: str | None = Field(default=None, min_length=1)
     """Its test rows."""
     threshold: float | None = None
-    """The lowest rating that is a positive. With none, every row is a positive."""
+    """The lowest rating that is a positive. Left out, it follows from the scale of stars; counts are all positives."""
+    events: dict[str, float] = {}
+    """The weight of each event type, as `{ view = 1, purchase = 5 }`. 0 ignores it, and under 0 it undoes a like."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. Needed only where ratings such as `1,234` leave it open."""
     day_first: bool | None = None

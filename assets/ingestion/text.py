@@ -20,8 +20,8 @@ import pyarrow.compute as pc
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.models.arrays import Array
 from kgrec.models.errors import KgrecError
-from kgrec.models.progress import progress_bar
-from kgrec.models.threads import one_ahead
+from kgrec.models.numerics.threads import one_ahead
+from kgrec.models.system.progress import progress_bar
 
 BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 4 << 20

@@ -7,11 +7,11 @@ import dagster as dg
 
 from kgrec.assets.orchestration.metadata import asset_metadata
 from kgrec.assets.orchestration.resource import RunPlans
-from kgrec.assets.stages.plan import Plan, stages_until
+from kgrec.assets.plan.graph import Plan, stages_until
 from kgrec.assets.stages.stage import Stage, materialise, require_sound
 from kgrec.assets.storage.store import Output, Store
 from kgrec.models.errors import user_message
-from kgrec.models.progress import console, progress_bar
+from kgrec.models.system.progress import console, progress_bar
 
 NO_WARNINGS = "no_warnings"
 

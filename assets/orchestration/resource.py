@@ -9,10 +9,10 @@ import dagster as dg
 from pydantic import Field
 
 from kgrec.assets.locking import home_lock
+from kgrec.assets.plan.graph import Plan, plan_stages
 from kgrec.assets.processes import PROCESS_TAG, has_ended, process_name
 from kgrec.assets.project import load_project
 from kgrec.assets.spark import stop_spark
-from kgrec.assets.stages.plan import Plan, plan_stages
 from kgrec.assets.stages.workspace import Workspace
 
 CODE_LOCATION = "kgrec"

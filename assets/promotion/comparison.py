@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from kgrec.models.arrays import Array
 from kgrec.models.bundle import Bundle
 from kgrec.models.data import Pairs, Users
-from kgrec.models.dataset import Seen
+from kgrec.models.data.dataset import Seen
 from kgrec.models.evaluation.metrics import parse_ranking_metric
 from kgrec.models.evaluation.ranking import click_scores, full_ranking
 

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 
 from kgrec.assets.reporting.charts import Chart, Panel, Series
-from kgrec.assets.reporting.estimates import CONFIDENCE, Estimate, holm, verdict
 from kgrec.assets.reporting.outcomes import K, Outcome
 from kgrec.assets.reporting.page import Headline, Hint, Picture, Section
 from kgrec.assets.reporting.table import CHANGE, FIGURE, Column, Row, Table, metric_name
+from kgrec.models.evaluation.estimates import CONFIDENCE, Estimate, holm, verdict
 
 MODEL = Column("model", "Model")
 INTERVAL = f"± is half the {CONFIDENCE:.0%} interval over test users."

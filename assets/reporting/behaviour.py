@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from kgrec.assets.reporting.accuracy import INTERVAL, MODEL, estimate_cells, estimate_column
 from kgrec.assets.reporting.charts import Chart, Panel, Series
-from kgrec.assets.reporting.estimates import Estimate
 from kgrec.assets.reporting.outcomes import Band, K, Outcome, OutcomeReader
 from kgrec.assets.reporting.page import Picture, Section
 from kgrec.assets.reporting.table import COUNT, FIGURE, SHARE, Column, Row, Table, metric_name
+from kgrec.models.evaluation.estimates import Estimate
 from kgrec.models.evaluation.metrics import CUTOFFS
 
 

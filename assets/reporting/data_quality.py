@@ -11,7 +11,7 @@ from kgrec.assets.reporting.table import COUNT, FIGURE, SHARE, Column, Table
 from kgrec.assets.storage.store import Output, Store
 from kgrec.assets.tables import read_table
 from kgrec.assets.views import funnel
-from kgrec.models.dataset import Dataset, Part
+from kgrec.models.data.dataset import Dataset, Part
 
 LISTED = 10
 ITEM, TITLE, POSITIVES = Column("item", "Item"), Column("title", "Title"), Column("positives", "Positives", COUNT)

@@ -10,15 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from kgrec.assets.reporting.estimates import Estimate, estimate, mean_over_users
 from kgrec.assets.storage.store import Output
 from kgrec.assets.tables import read_table, table_batches
 from kgrec.models.arrays import Array
-from kgrec.models.dataset import Dataset, Part
+from kgrec.models.data.dataset import Dataset, Part
+from kgrec.models.evaluation.estimates import Estimate, estimate, mean_over_users
 from kgrec.models.evaluation.metrics import mean, parse_ranking_metric
 from kgrec.models.evaluation.protocol import Evaluation
 from kgrec.models.evaluation.ranking import Ranking
-from kgrec.models.largest import NO_ITEM
+from kgrec.models.numerics.topk import NO_ITEM
 from kgrec.models.zoo import model_class
 
 K = 20

@@ -9,7 +9,7 @@ from pyspark.sql import functions as sql
 from kgrec.assets.spark import read_frame, write_frame
 from kgrec.assets.summary import Summary
 from kgrec.assets.tables import open_table, read_table, write_table
-from kgrec.models.dataset import LOW_RATING
+from kgrec.models.data.dataset import LOW_RATING
 from kgrec.models.errors import KgrecError
 
 

@@ -23,7 +23,7 @@ from kgrec.assets.splitting.parts import (
 from kgrec.assets.splitting.settings import SplitSettings
 from kgrec.assets.summary import Summary
 from kgrec.assets.tables import open_table, read_table, write_table
-from kgrec.models.dataset import LOW_RATING
+from kgrec.models.data.dataset import LOW_RATING
 from kgrec.models.errors import KgrecError
 
 LABEL, PART = pc.field("label"), pc.field("part")

@@ -1,1 +1,1 @@
-"""Each dataset's stages: what they read, what they depend on, and when they are out of date."""
+"""What a stage is, and what it is given: its workspace and its inputs."""

@@ -16,7 +16,7 @@ from kgrec.assets.storage.digests import source_digest
 from kgrec.assets.storage.store import Store
 from kgrec.assets.tracking.registry import Registry
 from kgrec.assets.training.loading import DATASET_INPUTS, load_dataset
-from kgrec.models.dataset import Dataset
+from kgrec.models.data.dataset import Dataset
 
 
 class Workspace:

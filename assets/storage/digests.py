@@ -11,8 +11,8 @@ import pandas as pd
 
 import kgrec.assets
 import kgrec.models
-from kgrec.assets.storage.files import file_state, write_atomically
 from kgrec.assets.tables import table_batches
+from kgrec.models.system.files import file_state, write_atomically
 
 PACKAGES = {package.__name__: Path(package.__path__[0]) for package in (kgrec.models, kgrec.assets)}
 IMPORT = re.compile(r"^\s*from (kgrec\.[\w.]+) import ([\w, ]*)", re.MULTILINE)

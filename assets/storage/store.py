@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from kgrec.assets.storage.files import flush_to_disk, write_atomically
 from kgrec.assets.summary import Summary
 from kgrec.models.errors import KgrecError
+from kgrec.models.system.files import flush_to_disk, write_atomically
 
 FORMAT_VERSION = 1
 MANIFEST = "current.json"
@@ -87,9 +87,7 @@ class Store:
                 shutil.rmtree(folder, ignore_errors=True)
 
     def publish(self, output: Output) -> None:
-        for path in output.folder.rglob("*"):
-            if path.is_file():
-                flush_to_disk(path)
+        flush_to_disk(output.folder)
         manifest = {"format_version": FORMAT_VERSION, **asdict(output), "folder": output.folder.name}
         write_atomically(output.folder.parent / MANIFEST, json.dumps(manifest, indent=1))
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.digests import value_digest
-from kgrec.assets.storage.files import flush_to_disk
 from kgrec.assets.training.loading import DATASET_INPUTS
 from kgrec.models.arrays import State
+from kgrec.models.system.files import replacing
 
 
 def data_folder(workspace: Workspace, purpose: str) -> Path:
@@ -28,9 +28,7 @@ def cached(folder: Path, identity: Any, compute: Callable[[], State]) -> State:
     """`identity` is all that decides the result, as JSON values."""
     path = folder / f"{value_digest(identity)}.npz"
     if not path.exists():
-        draft = path.with_suffix(".draft.npz")
-        np.savez(draft, allow_pickle=False, **compute())
-        flush_to_disk(draft)
-        draft.replace(path)
+        with replacing(path) as draft:
+            np.savez(draft, allow_pickle=False, **compute())
     with np.load(path) as arrays:
         return dict(arrays)

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from kgrec.assets.reporting.charts import Chart, Panel, Series
-from kgrec.assets.reporting.estimates import CONFIDENCE, Estimate, margin, verdict
 from kgrec.assets.reporting.published import PUBLISHED_COLUMNS
 from kgrec.assets.reporting.table import CHANGE, FIGURE, Column, Row, Table, metric_name
 from kgrec.assets.studies.study import Study, Trial
 from kgrec.assets.studies.trials import Result
+from kgrec.models.evaluation.estimates import CONFIDENCE, Estimate, margin, verdict
 
 MOST_PANELS = 3
 

@@ -25,7 +25,7 @@ def varied_model(workspace: Workspace, name: str, changes: Mapping[str, Any]) ->
 def recipe(workspace: Workspace, model: Model[Any]) -> list[Any]:
     """The code and settings that decide a fit, those of its parts included."""
     code = code_digest(type(model).__module__, *([EMBEDDING_CODE] if model.wanted_embedding() else []))
-    parts = [recipe(workspace, varied_model(workspace, part, {})) for part in model.part_names]
+    parts = [recipe(workspace, varied_model(workspace, part, {})) for part in model.submodel_names]
     return [model.name, code, model.settings.model_dump(mode="json"), parts]
 
 
@@ -34,12 +34,12 @@ class Fitter:
 
     def __init__(self, workspace: Workspace, data: TrainingData, seed: int) -> None:
         self.workspace, self.data, self.seed = workspace, data, seed
-        self._wanted_parts = {part for name in workspace.settings.models for part in model_class(name).part_names}
+        self._wanted_parts = {part for name in workspace.settings.models for part in model_class(name).submodel_names}
         self._parts: dict[str, Model[Any]] = {}
 
     def fit(self, model: Model[Any], on_epoch: EpochListener = lambda epoch, figures: None) -> Model[Any]:
         settings, wanted = self.workspace.settings, model.wanted_embedding()
-        parts = {name: self._part(name) for name in model.part_names}
+        parts = {name: self._part(name) for name in model.submodel_names}
         embeddings = self._embeddings(wanted) if wanted else None
         model.fit(self.data, Run(self.seed, settings.device, settings.objective, embeddings, parts, on_epoch=on_epoch))
         if model.name in self._wanted_parts and model.settings == varied_model(self.workspace, model.name, {}).settings:

@@ -12,7 +12,7 @@ from kgrec.assets.studies.findings import study_chart, study_table, trial_row
 from kgrec.assets.studies.study import Fit, Study, Trial
 from kgrec.assets.studies.trials import Result, TrialRunner, fit_identity
 from kgrec.assets.summary import Summary
-from kgrec.models.progress import progress_bar
+from kgrec.models.system.progress import progress_bar
 
 
 def run_study(workspace: Workspace, name: str, study: Study, inputs: Inputs, out: Path) -> Summary:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from kgrec.assets.reporting.estimates import Estimate, estimate
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.digests import code_digest
 from kgrec.assets.studies.cache import cached, data_folder
@@ -18,8 +17,9 @@ from kgrec.assets.tracking.registry import TrackedRun
 from kgrec.assets.training.train import run_params
 from kgrec.models.arrays import State
 from kgrec.models.contract import Model
-from kgrec.models.dataset import Dataset, Part
+from kgrec.models.data.dataset import Dataset, Part
 from kgrec.models.evaluation.cold_items import ColdSplit, cold_item_recall, hold_out_items
+from kgrec.models.evaluation.estimates import Estimate, estimate
 from kgrec.models.evaluation.objective import validation_score
 from kgrec.models.evaluation.protocol import calibrate, evaluate
 

@@ -8,9 +8,9 @@ from kgrec.assets.linking.status import Status
 from kgrec.assets.stages.stage import Inputs
 from kgrec.assets.tables import read_table, table_batches
 from kgrec.models.arrays import Array
-from kgrec.models.catalogue import Catalogue, build_catalogue
 from kgrec.models.data import Pairs
-from kgrec.models.dataset import LOW_RATING, Dataset, Part, build_dataset
+from kgrec.models.data.catalogue import Catalogue, build_catalogue
+from kgrec.models.data.dataset import LOW_RATING, Dataset, Part, build_dataset
 from kgrec.models.errors import KgrecError
 
 GRAPH_INPUTS = ("links", "triples")

@@ -10,9 +10,9 @@ import pyarrow as pa
 from kgrec.assets.tables import SCHEMAS, table_writer, write_table
 from kgrec.models.arrays import Array
 from kgrec.models.data import Pairs
-from kgrec.models.dataset import Dataset, Part
+from kgrec.models.data.dataset import Dataset, Part
 from kgrec.models.evaluation.protocol import Evaluation
-from kgrec.models.largest import NO_ITEM
+from kgrec.models.numerics.topk import NO_ITEM
 
 ROWS_PER_WRITE = 1 << 20
 

@@ -23,13 +23,13 @@ from kgrec.assets.training.results import (
 from kgrec.models.bundle import Bundle
 from kgrec.models.contract import Model, Run
 from kgrec.models.data import TrainingData
-from kgrec.models.dataset import Part
+from kgrec.models.data.dataset import Part
 from kgrec.models.evaluation.protocol import calibrate, evaluate
 
 
 def model_inputs(model: Model[Any]) -> tuple[str, ...]:
     embedding = model.wanted_embedding()
-    return (*DATASET_INPUTS, *([embedding_asset(embedding)] if embedding else []), *model.part_names)
+    return (*DATASET_INPUTS, *([embedding_asset(embedding)] if embedding else []), *model.submodel_names)
 
 
 def train_model(workspace: Workspace, name: str, inputs: Inputs, out: Path) -> Summary:
@@ -37,7 +37,7 @@ def train_model(workspace: Workspace, name: str, inputs: Inputs, out: Path) -> S
     model = workspace.project.model(workspace.name, name)
     tags = provenance(workspace, model, inputs)
     with workspace.registry.tracked(name, run_params(workspace, model), tags) as run:
-        parts = {part: Bundle.load(inputs[part] / BUNDLE).model for part in model.part_names}
+        parts = {part: Bundle.load(inputs[part] / BUNDLE).model for part in model.submodel_names}
         with measured() as fitting:
             fit(workspace, model, dataset.training, inputs, run, parts)
         with measured() as evaluating:

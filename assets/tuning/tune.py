@@ -27,7 +27,7 @@ from kgrec.assets.tuning.tuned_file import write_tuned
 from kgrec.models.contract import EpochListener, Model
 from kgrec.models.errors import KgrecError
 from kgrec.models.evaluation.objective import validation_score
-from kgrec.models.progress import progress_bar
+from kgrec.models.system.progress import progress_bar
 from kgrec.models.zoo import model_class, new_model
 
 

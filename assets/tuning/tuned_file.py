@@ -7,7 +7,7 @@ from typing import Any
 import tomlkit
 
 from kgrec.assets.project import read_tuned
-from kgrec.assets.storage.files import write_atomically
+from kgrec.models.system.files import write_atomically
 
 HEADER = "# Written by `kgrec tune`. Settings in the main file win over these. Delete a table to undo its tuning.\n"
 

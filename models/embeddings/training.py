@@ -14,8 +14,8 @@ from kgrec.models.embeddings.settings import Embeddings, EmbeddingSettings
 from kgrec.models.embeddings.translation import Translation
 from kgrec.models.errors import KgrecError
 from kgrec.models.graph import Graph
-from kgrec.models.progress import progress_bar
-from kgrec.models.threads import torch_threads
+from kgrec.models.numerics.threads import torch_threads
+from kgrec.models.system.progress import progress_bar
 from kgrec.models.training.neural_model import choose_device
 
 HELD_OUT_SHARE = 0.05

@@ -8,10 +8,10 @@ import numpy as np
 
 from kgrec.models.arrays import Array
 from kgrec.models.contract import Model
-from kgrec.models.dataset import Dataset, Part, build_dataset
+from kgrec.models.data.dataset import Dataset, Part, build_dataset
 from kgrec.models.evaluation.metrics import mean, ranking_metric
 from kgrec.models.evaluation.ranking import user_batches
-from kgrec.models.largest import best_items
+from kgrec.models.numerics.topk import best_items
 
 ONE_IN = 10
 

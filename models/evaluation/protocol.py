@@ -6,7 +6,7 @@ from typing import Any
 from kgrec.models.arrays import Array
 from kgrec.models.contract import Model
 from kgrec.models.data import Pairs
-from kgrec.models.dataset import Dataset, Part
+from kgrec.models.data.dataset import Dataset, Part
 from kgrec.models.evaluation.calibration import Calibrator
 from kgrec.models.evaluation.metrics import CUTOFFS, LIST_LENGTH, RANKING_METRICS, auc, f1, grouped_auc, mean
 from kgrec.models.evaluation.objective import MAX_VALIDATION_USERS, sample_users, validation_rows

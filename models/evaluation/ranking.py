@@ -11,8 +11,8 @@ from kgrec.models.arrays import Array, entry_rows
 from kgrec.models.contract import Model
 from kgrec.models.data import Pairs, Users
 from kgrec.models.evaluation.metrics import ranking_metric
-from kgrec.models.largest import NO_ITEM, best_items
-from kgrec.models.threads import in_threads
+from kgrec.models.numerics.threads import in_threads
+from kgrec.models.numerics.topk import NO_ITEM, best_items
 
 SCORES_PER_BATCH = 4_000_000
 

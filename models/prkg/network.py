@@ -16,13 +16,13 @@ from kgrec.models.arrays import Array
 from kgrec.models.contract import Run
 from kgrec.models.data import TrainingData, Users
 from kgrec.models.graph import Graph
+from kgrec.models.numerics.threads import one_ahead, torch_threads
 from kgrec.models.prkg.attention import Attention, attention_logits
 from kgrec.models.prkg.bags import Bags, Facts, ratio
 from kgrec.models.prkg.links import Links
 from kgrec.models.prkg.prediction import ItemViews, Tastes, aggregate
 from kgrec.models.prkg.settings import PrkgDiSettings
 from kgrec.models.prkg.summaries import Propagation, Summary, summaries, with_ones
-from kgrec.models.threads import one_ahead, torch_threads
 from kgrec.models.training.batches import Batch
 from kgrec.models.training.network import Network
 from kgrec.models.training.tensors import indices, sparse_product, table

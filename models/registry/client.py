@@ -2,11 +2,9 @@
 
 import logging
 import os
-import shutil
 import sqlite3
 from functools import cache
 from pathlib import Path
-from uuid import uuid4
 
 from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
@@ -16,6 +14,7 @@ from sqlalchemy.exc import DBAPIError
 
 from kgrec.models.errors import KgrecError
 from kgrec.models.registry.relocation import follow_move
+from kgrec.models.system.files import replacing
 
 
 def open_client(tracking_uri: str) -> MlflowClient:
@@ -51,13 +50,7 @@ def _quieten() -> None:
 
 def _create_store(database: Path) -> None:
     """Migrate a draft and move it into place, so that neither a rival nor a kill leaves half a schema."""
-    drafts = database.with_name(f"{database.name}.draft")
     with FileLock(database.with_name(f"{database.name}.lock")):
-        if database.exists():
-            return
-        drafts.mkdir(exist_ok=True)
-        # MLflow remembers each URI that it has set up, so a draft's name is never used twice.
-        draft = drafts / uuid4().hex
-        MlflowClient(URL.create("sqlite", database=str(draft)).render_as_string())
-        draft.rename(database)
-        shutil.rmtree(drafts)
+        if not database.exists():
+            with replacing(database) as draft:
+                MlflowClient(URL.create("sqlite", database=str(draft)).render_as_string())

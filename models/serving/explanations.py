@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from kgrec.models.arrays import Array
 from kgrec.models.bundle import Bundle
-from kgrec.models.catalogue import EDITION_OF
+from kgrec.models.data.catalogue import EDITION_OF
 from kgrec.models.serving.contributions import Contributions
 from kgrec.models.serving.paths import PathFinder
 from kgrec.models.serving.profiles import Profile, as_users

@@ -12,9 +12,9 @@ import numpy as np
 from rapidfuzz import fuzz, process
 
 from kgrec.models.arrays import Array
-from kgrec.models.catalogue import Catalogue
+from kgrec.models.data.catalogue import Catalogue
+from kgrec.models.data.vocabulary import UNKNOWN
 from kgrec.models.errors import KgrecError
-from kgrec.models.vocabulary import UNKNOWN
 
 Id = str | int
 """Ids are strings. A whole number stands for its digits."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kgrec.models.arrays import Array
-from kgrec.models.catalogue import EDITION_OF, Catalogue
+from kgrec.models.data.catalogue import EDITION_OF, Catalogue
 from kgrec.models.serving.results import Fact
 
 STEP_COST = 4.0

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from kgrec.models.arrays import Array
 from kgrec.models.bundle import Bundle
 from kgrec.models.data import Users
-from kgrec.models.dataset import Seen
+from kgrec.models.data.dataset import Seen
 from kgrec.models.serving.lookup import Found
 from kgrec.models.serving.results import Basis
 

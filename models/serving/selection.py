@@ -3,7 +3,7 @@
 import numpy as np
 
 from kgrec.models.arrays import Array
-from kgrec.models.largest import NO_ITEM, best_items
+from kgrec.models.numerics.topk import NO_ITEM, best_items
 
 
 class Selector:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from kgrec.models.catalogue import EDITION_OF
+from kgrec.models.data.catalogue import EDITION_OF
 from kgrec.models.serving.paths import Step
 from kgrec.models.serving.results import Fact, ReasonKind
 

@@ -13,6 +13,7 @@ from torch import Tensor
 from kgrec.models.contract import Run
 from kgrec.models.data import TrainingData
 from kgrec.models.errors import KgrecError
+from kgrec.models.system.files import replacing
 
 Tensors = dict[str, Tensor]
 
@@ -50,11 +51,8 @@ def save_checkpoint(path: Path, fingerprint: str, progress: Progress) -> None:
         for group in GROUPS
         for name, tensor in getattr(progress, group).items()
     }
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.partial")
-    with partial.open("wb") as file:
+    with replacing(path) as draft, draft.open("wb") as file:
         np.savez(file, allow_pickle=False, header=json.dumps(header), **arrays)
-    partial.replace(path)
 
 
 def load_checkpoint(path: Path, fingerprint: str) -> Progress:

@@ -12,14 +12,14 @@ from kgrec.models.contract import Run
 from kgrec.models.data import TrainingData
 from kgrec.models.errors import KgrecError
 from kgrec.models.evaluation.objective import validation_score
-from kgrec.models.progress import progress_bar
+from kgrec.models.system.progress import progress_bar
 from kgrec.models.training.batches import Batch, Batches
 from kgrec.models.training.checkpoint import Progress, fit_fingerprint, load_checkpoint, save_checkpoint
 from kgrec.models.training.losses import LOSSES
 from kgrec.models.training.network import load_tensors
 from kgrec.models.training.optimiser import LazyAdam
+from kgrec.models.training.process_group import Team
 from kgrec.models.training.settings import L2_REFERENCE_POSITIVES, Loss, TrainingSettings
-from kgrec.models.training.team import Team
 
 if TYPE_CHECKING:
     from kgrec.models.training.neural_model import NeuralModel

@@ -19,8 +19,8 @@ from torch import distributed
 from kgrec.models.contract import Model, Run
 from kgrec.models.data import TrainingData
 from kgrec.models.errors import KgrecError
-from kgrec.models.threads import torch_threads
-from kgrec.models.training.team import Team
+from kgrec.models.numerics.threads import torch_threads
+from kgrec.models.training.process_group import Team
 
 READY = b"ready\n"
 

@@ -15,8 +15,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from kgrec.models.progress import console
 from kgrec.models.serving.spreadsheet import as_text
+from kgrec.models.system.progress import console
 from kgrec.pipelines.cli.options import Format
 
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")

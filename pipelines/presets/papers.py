@@ -6,8 +6,8 @@ from typing import Any
 
 import tomlkit
 
+from kgrec.models.baselines import transe_cf
 from kgrec.models.prkg import settings as prkg_di
-from kgrec.models.recommenders import transe_cf
 from kgrec.models.zoo import model_class
 
 PRKG_DI_PROTOCOL = """\

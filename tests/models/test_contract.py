@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from kgrec.models.bundle import Bundle
 from kgrec.models.contract import Run
 from kgrec.models.data import Pairs, Users
-from kgrec.models.dataset import Part, build_dataset
+from kgrec.models.data.dataset import Part, build_dataset
 from kgrec.models.evaluation.protocol import calibrate, evaluate
 from kgrec.models.fitting import fit_model
 from kgrec.models.recommender import Recommender
@@ -32,7 +32,7 @@ def quick(name, epochs):
 
 
 def fit(name, data, epochs=2, **run):
-    parts = {part: quick(part, epochs) for part in model_class(name).part_names}
+    parts = {part: quick(part, epochs) for part in model_class(name).submodel_names}
     return fit_model(name, quick(name, epochs), data, Run(objective="auc", **run), parts)
 
 
@@ -110,7 +110,7 @@ def test_serves_unknown_ids_and_more_than_the_catalogue(name):
 def test_refits_on_all_rows_with_frozen_choices(name):
     twin = trained(name)
     everything = DATASET.everything()
-    parts = {part: trained(part) for part in twin.part_names}
+    parts = {part: trained(part) for part in twin.submodel_names}
     model = fit(name, everything, epochs=12, choices=json.loads(json.dumps(twin.choices)), parts=parts)
     assert model.choices == twin.choices
     assert np.isfinite(model.score_items(everything.users(np.arange(everything.n_users)))).all()

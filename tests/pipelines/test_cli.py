@@ -7,8 +7,8 @@ import sys
 import pyarrow as pa
 import pytest
 
+from kgrec.assets.plan.graph import plan_stages
 from kgrec.assets.project import load_project
-from kgrec.assets.stages.plan import plan_stages
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.models.prkg.settings import PAPER_SETTINGS, PAPER_TABLE, PrkgDiSettings
 from kgrec.pipelines.cli.options import Format

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from kgrec.models.bundle import Bundle
-from kgrec.models.catalogue import build_catalogue
 from kgrec.models.data import Pairs
-from kgrec.models.dataset import build_dataset
+from kgrec.models.data.catalogue import build_catalogue
+from kgrec.models.data.dataset import build_dataset
 from kgrec.models.evaluation.protocol import calibrate
 
 GENRES = 6

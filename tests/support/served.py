@@ -7,9 +7,9 @@ import numpy as np
 
 from kgrec.models.arrays import sparse_matrix
 from kgrec.models.contract import Run
-from kgrec.models.dataset import Seen
+from kgrec.models.data.dataset import Seen
+from kgrec.models.data.vocabulary import Vocabulary
 from kgrec.models.fitting import fit_model
-from kgrec.models.vocabulary import Vocabulary
 from tests.support.planted import bundle_of, planted_dataset
 
 SETTINGS = {"transe-cf": {"neighbours": 10, "dim": 16}}

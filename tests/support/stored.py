@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from kgrec.assets.plan.analysis import analysis_stages
+from kgrec.assets.plan.modelling import modelling_stages
 from kgrec.assets.project import load_project
-from kgrec.assets.stages.analysis import analysis_stages
-from kgrec.assets.stages.modelling import modelling_stages
 from kgrec.assets.stages.stage import Stage, materialise
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.summary import Summary
 from kgrec.assets.tables import write_table
-from kgrec.models.dataset import Part
+from kgrec.models.data.dataset import Part
 
 
 def stored_workspace(folder, dataset, *overrides, title="Film {}", name="films"):

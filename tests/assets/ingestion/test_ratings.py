@@ -54,7 +54,7 @@ def parquet(**columns):
         CLEAN.replace("user,item,rating,time", "user_id:token,item_id:token,rating:float,timestamp:float"),
         CLEAN.replace("zoë", "user,item,rating,time\nzoë"),
         CLEAN.replace("1260759144", "1260759144000").replace("1260759179", "2009-12-14T03:52:59+01:00"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         bz2.compress(CLEAN.encode()),
         lzma.compress(CLEAN.encode()),
     ],
@@ -170,7 +170,7 @@ def test_too_many_rejects_fail():
     [
         ("", "empty"),
         ("user,item\n", "empty"),
-        (gzip.compress(CLEAN.encode())[:-12], "truncated"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "truncated"),
         (bz2.compress(CLEAN.encode())[:-12], "truncated"),
         (zipped(CLEAN), "workbook or an archive"),
         ('[{"user": 1, "item": 2}]', "JSON Lines"),

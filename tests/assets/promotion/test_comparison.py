@@ -7,10 +7,10 @@ import pytest
 from kgrec.assets.promotion.comparison import compare
 from kgrec.models.contract import Run
 from kgrec.models.data import Pairs
-from kgrec.models.dataset import Part, build_dataset
+from kgrec.models.data.dataset import Part, build_dataset
+from kgrec.models.data.vocabulary import Vocabulary
 from kgrec.models.evaluation.protocol import evaluate
 from kgrec.models.fitting import fit_model
-from kgrec.models.vocabulary import Vocabulary
 from tests.support.planted import bundle_of, planted_dataset
 
 GOOD = planted_dataset(n_users=400)

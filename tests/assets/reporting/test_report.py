@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from kgrec.assets.reporting.accuracy import PairedTests
-from kgrec.assets.reporting.estimates import mean_over_users
 from kgrec.assets.reporting.outcomes import variety
 from kgrec.assets.tables import read_table
+from kgrec.models.evaluation.estimates import mean_over_users
 from tests.support.planted import planted_dataset
 from tests.support.stored import bring_up, stored_workspace
 
@@ -132,5 +132,5 @@ def test_a_study_shows_once_it_is_finished_and_until_the_data_changes(tmp_path):
 
 
 def test_planning_does_not_import_matplotlib():
-    code = "import sys, kgrec.assets.stages.analysis; sys.exit('matplotlib' in sys.modules)"
+    code = "import sys, kgrec.assets.plan.analysis; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

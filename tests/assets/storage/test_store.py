@@ -83,7 +83,7 @@ def test_an_edit_that_keeps_size_and_time_changes_a_sources_digest(tmp_path):
 
 
 def test_a_models_code_digest_is_its_own():
-    popularity, ease = (f"kgrec.models.recommenders.{name}" for name in ("popularity", "ease"))
+    popularity, ease = (f"kgrec.models.baselines.{name}" for name in ("popularity", "ease"))
     assert code_digest(popularity) == code_digest(popularity, "kgrec.models.contract") != code_digest(popularity, ease)
 
 

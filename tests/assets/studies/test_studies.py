@@ -3,9 +3,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from kgrec.assets.plan.analysis import analysis_stages
 from kgrec.assets.reporting.charts import image
-from kgrec.assets.reporting.estimates import mean_over_users
-from kgrec.assets.stages.analysis import analysis_stages
 from kgrec.assets.studies.catalogue import STUDIES
 from kgrec.assets.studies.findings import compare, study_chart, study_table, trial_row
 from kgrec.assets.studies.fitter import varied_model
@@ -14,6 +13,7 @@ from kgrec.assets.studies.study import Fit, Study, Trial
 from kgrec.assets.studies.trials import Result
 from kgrec.assets.tables import read_table
 from kgrec.models.errors import KgrecError
+from kgrec.models.evaluation.estimates import mean_over_users
 from tests.support.planted import planted_dataset
 from tests.support.stored import bring_up, nested_runs, stored_workspace
 

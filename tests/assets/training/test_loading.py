@@ -5,7 +5,7 @@ import pytest
 
 from kgrec.assets.training.loading import load_catalogue, load_dataset
 from kgrec.assets.training.results import protocol_counts, protocol_warnings
-from kgrec.models.dataset import Part
+from kgrec.models.data.dataset import Part
 from kgrec.models.errors import KgrecError
 from tests.support.planted import planted_dataset
 from tests.support.stage_outputs import store

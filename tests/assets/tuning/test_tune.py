@@ -6,7 +6,7 @@ import pytest
 from kgrec.assets.project import read_toml, tuned_path
 from kgrec.assets.tuning.tune import tune
 from kgrec.models.data import Pairs
-from kgrec.models.dataset import Part
+from kgrec.models.data.dataset import Part
 from kgrec.models.errors import KgrecError
 from tests.support.planted import planted_dataset
 from tests.support.stored import bring_up, nested_runs, stored_workspace

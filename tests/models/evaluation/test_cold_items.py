@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kgrec.models.contract import Run
-from kgrec.models.dataset import Part
+from kgrec.models.data.dataset import Part
 from kgrec.models.evaluation.cold_items import ColdSplit, cold_item_recall, hold_out_items
 from kgrec.models.fitting import fit_model
 from tests.support.planted import planted_dataset

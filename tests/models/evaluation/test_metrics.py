@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score, roc_auc_score
 
 from kgrec.models.contract import Run
-from kgrec.models.dataset import Part
+from kgrec.models.data.dataset import Part
 from kgrec.models.evaluation.metrics import CUTOFFS, auc, f1, grouped_auc, parse_ranking_metric, ranking_metric
 from kgrec.models.evaluation.protocol import calibrate, evaluate
 from kgrec.models.fitting import fit_model

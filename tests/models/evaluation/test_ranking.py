@@ -1,7 +1,7 @@
 import numpy as np
 
 from kgrec.models.contract import Run
-from kgrec.models.dataset import Part
+from kgrec.models.data.dataset import Part
 from kgrec.models.evaluation import ranking
 from kgrec.models.evaluation.objective import sample_users
 from kgrec.models.evaluation.ranking import click_scores, full_ranking

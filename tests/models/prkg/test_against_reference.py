@@ -12,7 +12,7 @@ from kgrec.models.data import Pairs, TrainingData
 from kgrec.models.graph import Graph
 from kgrec.models.prkg import network as network_module
 from kgrec.models.prkg import prediction
-from kgrec.models.recommenders.prkg_di import PAPER_SETTINGS, PrkgDi, PrkgDiSettings
+from kgrec.models.prkg.model import PAPER_SETTINGS, PrkgDi, PrkgDiSettings
 from tests.support.prkg_di_reference import Reference, sampled_inputs, whole_inputs
 
 LIKED = np.array(

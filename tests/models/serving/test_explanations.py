@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kgrec.models import Recommender
-from kgrec.models.dataset import Seen
+from kgrec.models.data.dataset import Seen
 from tests.support.served import served_bundle
 
 USERS = ["u000", "u001", "u002", "u003", "007"]

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kgrec.models.data.vocabulary import Vocabulary
 from kgrec.models.errors import KgrecError
 from kgrec.models.serving.lookup import ItemLookup, as_id
-from kgrec.models.vocabulary import Vocabulary
 from tests.support.served import served_bundle, with_titles
 
 TITLES = {

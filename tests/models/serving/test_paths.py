@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kgrec.models.catalogue import EDITION_OF, build_catalogue
+from kgrec.models.data.catalogue import EDITION_OF, build_catalogue
 from kgrec.models.serving.paths import PathFinder
 from kgrec.models.serving.wording import reason_text, relation_name
 

@@ -13,7 +13,7 @@ from torch.distributed import TCPStore
 from kgrec.models.contract import Run
 from kgrec.models.errors import KgrecError
 from kgrec.models.evaluation.objective import validation_score
-from kgrec.models.recommenders.prkg_di import PrkgDi, PrkgDiSettings
+from kgrec.models.prkg.model import PrkgDi, PrkgDiSettings
 from tests.support.planted import planted_dataset
 from tests.support.small_network import factors
 

@@ -1,1 +1,0 @@
-"""The pieces of `fusion`: signals, the network that combines them, and the heads fitted on validation."""

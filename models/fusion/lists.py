@@ -1,0 +1,104 @@
+"""The network's training lists: training positives, hidden a fold at a time from the signals that score them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from kgrec.models.arrays import Array, entry_rows, sparse_matrix
+from kgrec.models.data import TrainingData
+from kgrec.models.fusion.network import Standardiser
+from kgrec.models.fusion.signal_fitting import SignalFitter
+from kgrec.models.fusion.signals import Reading, Signals, reading_spans
+from kgrec.models.numerics.topk import NO_ITEM, best_items
+
+TARGETS = 8
+HARD_RIVALS = 32
+DRAWN_RIVALS = 64
+STANDARDISING_USERS = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Lists:
+    """Each list has `TARGETS` places for hidden positives, and then the rivals."""
+
+    inputs: Array
+    """[n, places, n_signals]"""
+    weights: Array
+    """[n, places]: a target's weight in the loss, or how many items a rival stands for. 0 for padding."""
+
+    @classmethod
+    def joined(cls, parts: list["Lists"]) -> "Lists":
+        return cls(np.concatenate([part.inputs for part in parts]), np.concatenate([part.weights for part in parts]))
+
+
+def out_of_fold_lists(fitter: SignalFitter, data: TrainingData, random: np.random.Generator) -> Iterator[Lists]:
+    """Standardised lists, fold by fold: none if no user has two positives. No rival is a stored negative."""
+    positives, wanted = data.positives, fitter.settings.lists
+    users = entry_rows(positives)
+    folds = random.integers(fitter.settings.folds, size=positives.nnz)
+    left = wanted
+    for fold in range(fitter.settings.folds):
+        n_hidden = np.bincount(users[folds == fold], minlength=data.n_users)
+        eligible = np.flatnonzero((n_hidden > 0) & (n_hidden < np.diff(positives.indptr)))
+        chosen = np.sort(random.permutation(eligible)[:wanted])
+        if not len(chosen):
+            continue
+        is_hidden = (folds == fold) & np.isin(users, chosen)
+        hidden = sparse_matrix(users[is_hidden], positives.indices[is_hidden], positives.shape)
+        shown = _without(positives, hidden)
+        signals = fitter.fit(shown, _without(data.ratings, hidden))
+        lists = draw_lists(signals, shown[chosen], hidden[chosen], random)
+        yield Lists(standardiser_for(signals, shown).apply(lists.inputs), lists.weights)
+        left -= len(chosen)
+        if left <= 0:
+            return
+
+
+def standardiser_for(signals: Signals, positives: csr_array) -> Standardiser:
+    """Measured on the rivals of a sample of users. The sample is fixed, so that folds differ by their data alone."""
+    random = np.random.default_rng(0)
+    history = positives[random.permutation(positives.shape[0])[:STANDARDISING_USERS]]
+    sample = draw_lists(signals, history, csr_array(history.shape, dtype=np.float32), random).inputs
+    return Standardiser.of(sample[:, TARGETS:].reshape(-1, sample.shape[2]))
+
+
+def draw_lists(signals: Signals, history: csr_array, targets: csr_array, random: np.random.Generator) -> Lists:
+    """Rivals are the item regression's favourites, and a weighted draw that stands for all other items."""
+    popularity = signals.item_signal("popularity")
+    counts = np.expm1(popularity, dtype=np.float64)
+    chances = (counts / counts.sum() + 1 / len(counts)) / 2
+    parts = []
+    for span in reading_spans(*history.shape):
+        reading = Reading(signals, history[span])
+        rows, regression = np.arange(history[span].shape[0]), reading.spreads[0]
+        scores = regression + 1e-4 * np.abs(regression).max(1, keepdims=True) * popularity
+        taken = history[span] + targets[span]
+        scores[entry_rows(taken), taken.indices] = -np.inf
+        hard = best_items(scores, HARD_RIVALS)
+        scores[np.nonzero(hard != NO_ITEM)[0], hard[hard != NO_ITEM]] = -np.inf
+        drawn = random.choice(len(chances), (len(rows), DRAWN_RIVALS), p=chances)
+        stands_for = np.isfinite(scores[rows[:, None], drawn]) / (chances[drawn] * DRAWN_RIVALS)
+        liked, liked_weights = _targets(targets[span], random)
+        weights = np.hstack([liked_weights, hard != NO_ITEM, stands_for]).astype(np.float32)
+        parts.append(Lists(reading.inputs(rows, np.hstack([liked, hard, drawn])), weights))
+    return Lists.joined(parts)
+
+
+def _targets(targets: csr_array, random: np.random.Generator) -> tuple[Array, Array]:
+    """[batch, TARGETS] items and weights. A user with n targets counts as sqrt(n) users."""
+    rows, sizes = entry_rows(targets), np.diff(targets.indptr)
+    shuffled = targets.indices[np.lexsort((random.random(targets.nnz), rows))]
+    places = np.arange(targets.nnz) - targets.indptr[rows]
+    kept = places < TARGETS
+    items, weights = np.zeros((len(sizes), TARGETS), np.int32), np.zeros((len(sizes), TARGETS))
+    items[rows[kept], places[kept]] = shuffled[kept]
+    weights[rows[kept], places[kept]] = sizes[rows[kept]] ** 0.5 / np.minimum(sizes[rows[kept]], TARGETS)
+    return items, weights
+
+
+def _without(matrix: csr_array, hidden: csr_array) -> csr_array:
+    rows = entry_rows(matrix)
+    kept = hidden[rows, matrix.indices] == 0
+    return sparse_matrix(rows[kept], matrix.indices[kept], matrix.shape, matrix.data[kept])

@@ -1,1 +1,0 @@
-"""Item-to-item models with a closed form."""

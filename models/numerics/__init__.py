@@ -1,0 +1,1 @@
+"""Top-K, neighbours, linear solvers and threads."""

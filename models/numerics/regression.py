@@ -1,0 +1,195 @@
+"""Ridge regression of every item on all the others, which one matrix inverse solves.
+
+With G = X'X, a diagonal penalty L and P = (G + L)^-1, item i's weight for item j is -P[i, j] / P[j, j].
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from math import isqrt
+
+import numpy as np
+from scipy.linalg.lapack import spotrf, spotri
+from scipy.sparse import csr_array, diags_array, vstack
+
+from kgrec.models.arrays import Array, transposed
+from kgrec.models.errors import KgrecError
+from kgrec.models.numerics.threads import in_threads
+from kgrec.models.numerics.weights import (
+    DENSE_ENTRY_BYTES,
+    MEGABYTE,
+    ItemWeights,
+    entries_per_row,
+    row_spans,
+    stack_rows,
+    strongest_rows,
+)
+
+SPARSE_BELOW = 0.03
+"""The density under which a sparse matrix times a dense one beats BLAS."""
+
+
+class ItemRegression(ABC):
+    """The work that does not depend on the penalty, so that several penalties can be tried."""
+
+    def __init__(self, rows: csr_array, sources: Array) -> None:
+        self.rows = rows
+        self.sources = sources
+
+    @abstractmethod
+    def solve(self, penalty: Array, megabytes: float) -> ItemWeights:
+        """`penalty` is [n_items] and positive. The result takes at most `megabytes`."""
+
+    def for_search(self) -> "ItemRegression":
+        """A form that is quick enough to solve many times."""
+        return self
+
+
+def item_regression(rows: csr_array, memory_mb: float) -> ItemRegression:
+    """The cheapest exact form whose two square matrices fit in `memory_mb`, or else the sparse form."""
+    limit = max(1, isqrt(int(memory_mb * MEGABYTE / DENSE_ENTRY_BYTES / 2)))
+    counts = np.bincount(rows.indices, minlength=rows.shape[1])
+    used = np.flatnonzero(counts)
+    n_linking_rows = np.count_nonzero(np.diff(rows.indptr) > 1)
+    if n_linking_rows < len(used) and n_linking_rows <= limit:
+        return Dual(rows, used)
+    if len(used) <= limit:
+        return Primal(rows, used)
+    by_count = used[np.argsort(-counts[used], kind="stable")]
+    return HeadAndTail(rows, np.sort(by_count[:limit]), np.sort(by_count[limit:]))
+
+
+class Primal(ItemRegression):
+    """Inverts the item-by-item matrix of `sources`."""
+
+    def __init__(self, rows: csr_array, sources: Array) -> None:
+        super().__init__(rows, sources)
+        self.columns = rows[:, sources]
+        self.gram = _gram(self.columns.T.tocsr())
+
+    def precision(self, penalty: Array) -> Array:
+        return _inverse(self.gram.copy(), penalty[self.sources])
+
+    def solve(self, penalty: Array, megabytes: float) -> ItemWeights:
+        shape = (len(self.sources), self.rows.shape[1])
+        return ItemWeights(self.sources, stack_rows(self.blocks(self.precision(penalty)), shape, megabytes))
+
+    def blocks(self, precision: Array) -> Callable[[slice], Array]:
+        scale = -1 / precision.diagonal()
+
+        def block(span: slice) -> Array:
+            weights = np.zeros((len(self.sources[span]), self.rows.shape[1]), np.float32)
+            weights[:, self.sources] = precision[span] * scale
+            return _without_self(weights, self.sources[span])
+
+        return block
+
+
+class Dual(ItemRegression):
+    """Inverts a row-by-row matrix: with Z = X L^-1, P = L^-1 - Z'(I + Z X')^-1 Z (Woodbury).
+
+    A row with one entry only adds to the diagonal of G, so it joins the penalty and costs nothing.
+    """
+
+    def solve(self, penalty: Array, megabytes: float) -> ItemWeights:
+        links = np.diff(self.rows.indptr) > 1
+        diagonal = (penalty + self.rows[~links].power(2).sum(0)).astype(np.float32)
+        root = diags_array(diagonal**-0.5)
+        whitened = self.rows[links] @ root
+        kernel = _inverse(_gram(whitened), np.ones(whitened.shape[0], np.float32))
+        z = (whitened @ root).T.tocsr()  # [n_items, linking rows]
+        own = np.zeros(len(diagonal), np.float32)
+
+        def block(span: slice) -> Array:
+            items = self.sources[span]
+            weights = transposed(z @ (z[items] @ kernel).T)
+            own[items] = weights[np.arange(len(items)), items]
+            return _without_self(weights, items)
+
+        matrix = stack_rows(block, (len(self.sources), len(diagonal)), megabytes)
+        scale = 1 / (1 / diagonal - own)
+        if isinstance(matrix, csr_array):
+            matrix.data *= scale[matrix.indices]
+        else:
+            matrix *= scale
+        return ItemWeights(self.sources, matrix)
+
+
+class HeadAndTail(ItemRegression):
+    """Exact among the head, the most frequent items. Each tail item is regressed on the head.
+
+    That gives P between head and tail if tail items are independent given the head. Between two tail items,
+    the weight is their co-occurrence, shrunk by the share of each that the head already explains.
+    """
+
+    def __init__(self, rows: csr_array, head: Array, tail: Array) -> None:
+        super().__init__(rows, np.concatenate([head, tail]))
+        self.head = Primal(rows, head)
+        self.tail = tail
+
+    def for_search(self) -> ItemRegression:
+        return self.head
+
+    def solve(self, penalty: Array, megabytes: float) -> ItemWeights:
+        # Head to head gets half the space, and the three blocks with a tail side share the rest.
+        k = entries_per_row(len(self.tail), megabytes / 6)
+        precision = self.head.precision(penalty)
+        tail_columns = self.rows[:, self.tail]
+        tail_rows = tail_columns.T.tocsr()
+        explained = np.empty(len(self.tail), np.float32)
+
+        def on_head(span: slice) -> Array:
+            overlap = tail_rows[span] @ self.head.columns
+            is_sparse = overlap.nnz < SPARSE_BELOW * np.prod(overlap.shape)
+            coefficients = (overlap if is_sparse else overlap.toarray()) @ precision
+            explained[span] = np.vecdot(overlap.toarray(), coefficients)
+            return coefficients
+
+        def together(span: slice) -> Array:
+            return _without_self((tail_rows[span] @ tail_columns).toarray(), np.arange(len(self.tail))[span])
+
+        tail_on_head, tail_on_tail = (strongest_rows(block, len(self.tail), k) for block in (on_head, together))
+        total = tail_rows.power(2).sum(1)
+        left = np.maximum(total - explained, 0)
+        own = (1 / (left + penalty[self.tail])).astype(np.float32)  # P[j, j] of the tail
+        shrink = np.sqrt(left / total)
+        to_head = diags_array(own) @ tail_on_head @ diags_array(1 / precision.diagonal())
+        to_tail = diags_array(shrink) @ tail_on_tail @ diags_array(shrink * own)
+        k = entries_per_row(len(precision), megabytes / 2)
+        head_to_head = strongest_rows(self.head.blocks(precision), len(precision), k)
+        head_rows = head_to_head + self._spread(tail_on_head.T.tocsr(), self.tail)
+        rest = self._spread(to_head, self.head.sources) + self._spread(to_tail, self.tail)
+        return ItemWeights(self.sources, vstack([head_rows, rest], format="csr"))
+
+    def _spread(self, matrix: csr_array, items: Array) -> csr_array:
+        """Move the columns to their places in the catalogue."""
+        parts = (matrix.data, items[matrix.indices].astype(np.int32), matrix.indptr)
+        return csr_array(parts, shape=(matrix.shape[0], self.rows.shape[1]))
+
+
+def _without_self(block: Array, columns: Array) -> Array:
+    block[np.arange(len(block)), columns] = 0
+    return block
+
+
+def _gram(vectors: csr_array) -> Array:
+    """The rows' inner products, in blocks: the sparse product may be nearly full."""
+    gram = np.zeros((vectors.shape[0], vectors.shape[0]), np.float32)
+    columns = vectors.T.tocsr()
+    in_threads(lambda span: (vectors[span] @ columns).toarray(out=gram[span]), row_spans(len(gram)))
+    return gram
+
+
+def _inverse(gram: Array, diagonal: Array) -> Array:
+    """(gram + diagonal)^-1, in the memory of `gram`."""
+    if not len(gram):
+        return gram
+    gram[np.diag_indices_from(gram)] += diagonal
+    # The transpose is the same matrix in LAPACK's order, so nothing is copied.
+    factor, failed = spotrf(gram.T, overwrite_a=True)
+    if failed:
+        raise KgrecError("the regularisation is too small for single precision on this data. Raise it.")
+    inverse = spotri(factor, overwrite_c=True)[0].T
+    for span in row_spans(len(inverse)):
+        inverse[span, span] += np.tril(inverse[span, span], -1).T
+        inverse[span, span.stop :] = inverse[span.stop :, span].T
+    return inverse

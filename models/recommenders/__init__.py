@@ -1,1 +1,0 @@
-"""One file per recommender, each behind `kgrec.models.contract.Model`."""

@@ -1,0 +1,1 @@
+"""What kgrec needs of the machine: files that survive a crash, and the terminal."""

@@ -1,0 +1,41 @@
+"""File operations that survive a crash."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+DRAFT_PREFIX = ".kgrec-draft-"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write a file or a folder at. It takes the place of `path` in one step, if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{DRAFT_PREFIX}{uuid4().hex}{path.suffix}")
+    try:
+        yield draft
+        flush_to_disk(draft)
+        draft.replace(path)
+    finally:
+        shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def flush_to_disk(path: Path) -> None:
+    """A file, or every file in a folder."""
+    for each in filter(Path.is_file, [path, *path.rglob("*")]):
+        with each.open("r+b") as file:  # Windows flushes only a handle that may write.
+            os.fsync(file.fileno())
+
+
+def file_state(path: Path) -> list[int]:
+    """Differs after any write to the file, even one that restores its modification time."""
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
