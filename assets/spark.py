@@ -10,9 +10,9 @@ import warnings
 import zipfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
+import psutil
 from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
@@ -27,6 +27,7 @@ from kgrec.assets.spark_properties import spark_properties
 from kgrec.assets.spark_settings import SparkSettings
 from kgrec.assets.tables import SCHEMAS, table_path
 from kgrec.models.errors import KgrecError
+from kgrec.models.system.scratch import scratch_folder
 
 LOCAL_MODE = SparkSettings()
 EXECUTOR_PATIENCE = 180
@@ -70,17 +71,15 @@ def write_frame(frame: DataFrame, folder: Path, name: str) -> None:
 def _start(settings: SparkSettings, input_bytes: int) -> SparkSession:
     # PySpark repeats this at every exchange of Arrow batches, where pandas plays no part.
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
-    scratch = Path(_clean_up.enter_context(TemporaryDirectory(prefix="kgrec-", ignore_cleanup_errors=True)))
+    scratch = _clean_up.enter_context(scratch_folder())
     conf = SparkConf(loadDefaults=False).setAll(list(spark_properties(settings, input_bytes).items()))
+    conf.setIfMissing("spark.driver.defaultJavaOptions", f'-Djava.io.tmpdir="{scratch.as_posix()}"')
     log = scratch / "spark.log"
     if conf.get("spark.driver.bindAddress") == "127.0.0.1" and "SPARK_LOCAL_IP" not in os.environ:
         os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"  # Or Spark looks up the host name, which fails in some containers.
         _clean_up.callback(os.environ.pop, "SPARK_LOCAL_IP", None)
     try:
-        with log.open("wb") as file:
-            output = sys.__stderr__ if os.environ.get("KGREC_VERBOSE") == "1" else file
-            # Whatever Spark leaves in its working directory goes with the scratch folder.
-            gateway = launch_gateway(conf, {"stdout": output, "stderr": output, "cwd": scratch})
+        gateway = _launch_jvm(conf, scratch, log)
         _clean_up.callback(_end_jvm, gateway)
         context = SparkContext(conf=conf, gateway=gateway)
         _clean_up.callback(_stop_quietly, context)
@@ -98,6 +97,21 @@ def _start(settings: SparkSettings, input_bytes: int) -> SparkSession:
         if settings.master.startswith("spark://") and conf.get("spark.dynamicAllocation.enabled") != "true":
             _await_executor(context)
     return session
+
+
+def _launch_jvm(conf: SparkConf, scratch: Path, log: Path) -> Any:
+    """Whatever Spark leaves in its working directory goes with the scratch folder."""
+    with log.open("wb") as file:
+        output = sys.__stderr__ if os.environ.get("KGREC_VERBOSE") == "1" else file
+        try:
+            return launch_gateway(conf, {"stdout": output, "stderr": output, "cwd": scratch})
+        except BaseException:
+            # The JVM ignores Ctrl-C, and PySpark drops its handle on one that is still starting.
+            for child in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    if Path(child.cwd()) == scratch:
+                        child.kill()
+            raise
 
 
 def _await_executor(context: SparkContext) -> None:

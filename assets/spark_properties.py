@@ -1,16 +1,17 @@
 """The Spark properties that suit a run's settings and size."""
 
-import os
 import re
 
-import psutil
-
 from kgrec.assets.spark_settings import SparkSettings
+from kgrec.models.system.limits import usable_cores, usable_memory
 
 MB = 2**20
 SMALL_INPUT = 24 * MB
 """Under this, starting and planning cost more than the work itself."""
 INPUT_PER_PARTITION = 16 * MB
+HEAP_PER_TASK = 384 * MB
+LEAST_HEAP = 512 * MB
+"""Spark refuses to start with much less."""
 
 COMMON = {
     "spark.app.name": "kgrec",
@@ -31,12 +32,12 @@ QUICK_START = {
 
 
 def spark_properties(settings: SparkSettings, input_bytes: int) -> dict[str, str]:
-    master = settings.master or "local[*]"
+    master = settings.master or f"local[{usable_cores()}]"
     on_this_machine = re.match(r"local|spark://(127\.0\.0\.1|localhost):", master)
     if settings.master is None and input_bytes < SMALL_INPUT:
         tuning = QUICK_START
     else:
-        least = 2 * (os.cpu_count() or 1) if on_this_machine else 200
+        least = 2 * usable_cores() if on_this_machine else 200
         tuning = {
             "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
             "spark.sql.shuffle.partitions": str(max(least, input_bytes // INPUT_PER_PARTITION)),
@@ -55,5 +56,6 @@ def spark_properties(settings: SparkSettings, input_bytes: int) -> dict[str, str
 
 def _heap(input_bytes: int) -> str:
     """Spark spills what does not fit, so the heap need only hold the running tasks."""
-    wanted = 2048 * MB if input_bytes < SMALL_INPUT else max(3072, 384 * (os.cpu_count() or 1)) * MB
-    return f"{max(1024 * MB, min(wanted, psutil.virtual_memory().total // 2)) // MB}m"
+    tasks = min(usable_cores(), input_bytes // INPUT_PER_PARTITION)
+    wanted = 2048 * MB if input_bytes < SMALL_INPUT else max(3072 * MB, tasks * HEAP_PER_TASK)
+    return f"{max(LEAST_HEAP, min(wanted, usable_memory() // 2)) // MB}m"

@@ -1,9 +1,15 @@
 import ipaddress
+import os
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
+import pytest
 
+from kgrec.assets import spark_properties
+from kgrec.assets.spark_settings import SparkSettings
 from tests.support.servers import wait_until
 
 RESTARTING = """
@@ -47,3 +53,40 @@ def test_spark_restarts_quietly_on_loopback_and_dies_with_its_parent(tmp_path):
     assert all(ipaddress.ip_address(host).is_loopback for host in hosts)
     wait_until(lambda: all(is_gone(child) for child in children))
     assert not list(tmp_path.iterdir())
+
+
+STARTING = """
+import signal
+from kgrec.assets.spark import spark_session
+signal.signal(signal.SIGINT, signal.default_int_handler)
+spark_session()
+"""
+
+
+def test_ctrl_c_while_spark_starts_leaves_no_jvm_and_no_folder(tmp_path):
+    def jvm_started():
+        with suppress(psutil.Error):
+            children = psutil.Process(parent.pid).children()
+            return [child for child in children if child.name() == "java" and "pyspark-shell" in child.cmdline()]
+
+    temporary = tmp_path / "with a space"
+    temporary.mkdir()
+    environment = {**os.environ, "TMPDIR": str(temporary)}
+    with subprocess.Popen([sys.executable, "-c", STARTING], env=environment, stderr=subprocess.PIPE) as parent:
+        (jvm,) = wait_until(jvm_started)
+        assert any(argument.startswith(f"-Djava.io.tmpdir={temporary}") for argument in jvm.cmdline())
+        parent.send_signal(signal.SIGINT)
+        assert b"KeyboardInterrupt" in parent.communicate()[1]
+    wait_until(lambda: is_gone(jvm))
+    assert not list(temporary.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("cores", "gigabytes", "input_megabytes", "heap"),
+    [(64, 512, 30, "3072m"), (64, 512, 30_000, "24576m"), (2, 4, 30_000, "2048m"), (1, 1, 1, "512m")],
+)
+def test_the_heap_follows_the_input_within_the_limits(monkeypatch, cores, gigabytes, input_megabytes, heap):
+    monkeypatch.setattr(spark_properties, "usable_cores", lambda: cores)
+    monkeypatch.setattr(spark_properties, "usable_memory", lambda: gigabytes << 30)
+    properties = spark_properties.spark_properties(SparkSettings(), input_megabytes << 20)
+    assert (properties["spark.master"], properties["spark.driver.memory"]) == (f"local[{cores}]", heap)
