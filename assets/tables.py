@@ -52,6 +52,8 @@ SCHEMAS = {
         runner_up=TEXT,
         runner_up_name=TEXT,
         runner_up_score=FLOAT,
+        entity_year=INT,
+        runner_up_year=INT,
     ),
     "triples": _schema(head=TEXT, relation=TEXT, tail=TEXT, head_is_item=FLAG),
     "entities": _schema(entity=TEXT, name=TEXT),

@@ -21,9 +21,9 @@ from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 
 from kgrec.assets.linking.links import link_items
-from kgrec.assets.linking.normalise import title_key
-from kgrec.assets.linking.readings import read_title
+from kgrec.assets.linking.normalise import match_key
 from kgrec.assets.linking.settings import LinkingSettings
+from kgrec.assets.linking.variants import read_title
 from kgrec.assets.spark import spark_session, stop_spark
 from kgrec.assets.tables import read_table, write_table
 
@@ -43,7 +43,7 @@ def invent_names(data: Path, count: int, rng: np.random.Generator) -> list[str]:
         lengths = rng.choice([len(name) for name in real], count // 4)
         for drawn in np.split(rng.choice(words, lengths.sum()), np.cumsum(lengths)[:-1]):
             name = " ".join(drawn)
-            names.setdefault(title_key(name), name)
+            names.setdefault(match_key(name), name)
     return rng.permutation(np.array(list(names.values()), object))[:count].tolist()
 
 
@@ -98,8 +98,8 @@ def measure_linking(folder: Path) -> tuple[float, float]:
 
 def all_pairs(titles: list[str], names: list[str]) -> tuple[np.ndarray, float]:
     """The nearest name of each title, or -1, and the CPU seconds spent comparing."""
-    keys = [title_key(name) for name in names]
-    queries = [next((reading.key for reading in read_title(title).readings), "") for title in titles]
+    keys = [match_key(name) for name in names]
+    queries = [next((variant.key for variant in read_title(title).variants), "") for title in titles]
     best, highest, seconds = np.full(len(queries), -1), np.zeros(len(queries)), 0.0
     for start in range(0, len(keys), NAMES_PER_BLOCK):
         block = keys[start : start + NAMES_PER_BLOCK]

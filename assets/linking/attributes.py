@@ -7,7 +7,7 @@ from math import log
 import numpy as np
 from numpy.typing import NDArray
 
-from kgrec.assets.linking.normalise import key_words, plain_text
+from kgrec.assets.linking.normalise import key_words, latin_text
 
 Entities = NDArray[np.int32]
 Attributes = Sequence[tuple[str, str]]
@@ -20,7 +20,7 @@ RELIABLE = 0.8
 
 def value_key(value: str) -> str:
     """Word order and initials do not count: "Hitchcock, Alfred J." is "Alfred Hitchcock"."""
-    words = key_words(plain_text(value))
+    words = key_words(latin_text(value))
     return "".join(sorted([word for word in words if len(word) > 1] or words))
 
 

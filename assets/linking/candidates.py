@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from kgrec.assets.linking.readings import NO_YEAR
+from kgrec.assets.linking.variants import NO_YEAR
 from kgrec.assets.tables import open_table
 
 
@@ -62,6 +62,12 @@ class Candidates:
 
 def sorted_ids(ids: pa.Array | pa.ChunkedArray) -> pa.Array:
     return pc.unique(ids).sort()
+
+
+def years_of(facts: Path, entities: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Each entity's first year, or null."""
+    years = open_table(facts, "years").to_table(filter=pc.field("entity").isin(pc.unique(entities))).sort_by("year")
+    return years["year"].take(pc.index_in(entities, years["entity"]))
 
 
 def names_of(facts: Path, entities: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgrec.assets.linking.candidates import sorted_ids
-from kgrec.assets.linking.readings import Form, read_title
+from kgrec.assets.linking.variants import Form, read_title
 from kgrec.assets.tables import TEXT, open_table, read_table, table_batches
 from kgrec.models.errors import KgrecError, unknown_name
 
@@ -63,8 +63,8 @@ def _of_types(facts: Path, types: Sequence[str]) -> pa.Array:
 
 def _bearers(facts: Path, titles: Sequence[str]) -> pa.Table:
     """Entity and title, where a name has a title's very letters. Crude, since it scans every name of the dump."""
-    readings = (reading for title in titles for reading in read_title(title).readings)
-    literals = [reading.literal for reading in readings if reading.form == Form.WHOLE]
+    variants = (variant for title in titles for variant in read_title(title).variants)
+    literals = [variant.literal for variant in variants if variant.form == Form.WHOLE]
     wanted = pc.unique(_letters(pa.array([*literals, *titles], TEXT)))  # The titles too, for other scripts.
     letters = _letters(pc.field("name"))
     return open_table(facts, "names").to_table({"entity": pc.field("entity"), "title": letters}, letters.isin(wanted))

@@ -9,19 +9,19 @@ from scipy.sparse import csr_array
 
 from kgrec.assets.linking.attributes import AttributeEvidence
 from kgrec.assets.linking.candidates import Candidates, names_of
-from kgrec.assets.linking.matcher import Item, Matcher
+from kgrec.assets.linking.matcher import Listing, Matcher
 from kgrec.assets.linking.name_index import NameIndex
 from kgrec.assets.linking.priors import learn_priors
-from kgrec.assets.linking.readings import NO_YEAR, Title, read_title
 from kgrec.assets.linking.settings import LinkingSettings
+from kgrec.assets.linking.variants import NO_YEAR, Title, read_title
 
-Anchor = tuple[Item, Title, int]
+Anchor = tuple[Listing, Title, int]
 """An item whose title is the name of exactly one entity, and that entity."""
 
 FEWEST_DATED = 20
 
 
-def build_matcher(candidates: Candidates, sample: Sequence[Item], settings: LinkingSettings) -> Matcher:
+def build_matcher(candidates: Candidates, sample: Sequence[Listing], settings: LinkingSettings) -> Matcher:
     """`sample` shows what the catalogue stocks, and how far its years and attributes can be trusted."""
     names = NameIndex(candidates.names(), len(candidates.ids))
     years = candidates.years()
@@ -41,10 +41,10 @@ def build_matcher(candidates: Candidates, sample: Sequence[Item], settings: Link
     return Matcher(settings, names, years, priors, attributes, _years_are_editions(anchors, years))
 
 
-def _anchors(sample: Sequence[Item], names: NameIndex) -> Iterator[Anchor]:
+def _anchors(sample: Sequence[Listing], names: NameIndex) -> Iterator[Anchor]:
     for item in sample:
         title = read_title(item.title)
-        bearers = set(names.exact(title.readings[0]).tolist()) if title.readings else set()
+        bearers = set(names.exact(title.variants[0]).tolist()) if title.variants else set()
         if len(bearers) == 1:
             yield item, title, bearers.pop()
 

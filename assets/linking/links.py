@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import SparkSession
 
-from kgrec.assets.linking.candidates import names_of
+from kgrec.assets.linking.candidates import names_of, years_of
 from kgrec.assets.linking.settings import LinkingSettings
 from kgrec.assets.linking.status import Status
 from kgrec.assets.linking.title_links import Row, TitleLinker, with_attributes
 from kgrec.assets.summary import Summary
-from kgrec.assets.tables import SCHEMAS, TEXT, open_table, read_table, write_table
+from kgrec.assets.tables import FLOAT, SCHEMAS, TEXT, open_table, read_table, write_table
 from kgrec.models.errors import KgrecError
 
 LINKED = (Status.MATCHED, Status.GIVEN, Status.SAME_ID)
@@ -123,6 +123,10 @@ def _write_links(rows: list[Row], catalogue: pa.Table, facts: Path | None, out: 
     columns["title"] = catalogue["title"].take(pc.index_in(links["item"], catalogue["item"]))
     if facts is not None:
         columns |= {"name": names_of(facts, links["entity"]), "runner_up_name": names_of(facts, links["runner_up"])}
+        columns |= {f"{role}_year": years_of(facts, links[role]) for role in ("entity", "runner_up")}
     for name, column in columns.items():
-        columns[name] = column.fill_null("") if column.type == TEXT else pc.round(column.fill_null(0), 4)
+        if column.type == TEXT:
+            columns[name] = column.fill_null("")
+        elif column.type == FLOAT:
+            columns[name] = pc.round(column.fill_null(0), 4)
     write_table(out, "links", pa.table(columns).sort_by([("item", "ascending"), ("entity", "ascending")]))

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from kgrec.assets.linking.attributes import AttributeEvidence
 from kgrec.assets.linking.name_index import NameIndex
 from kgrec.assets.linking.packaging import LAST_YEAR_ON_TAPE
-from kgrec.assets.linking.readings import NO_YEAR, Reading, read_title
 from kgrec.assets.linking.settings import LinkingSettings
 from kgrec.assets.linking.status import Status
+from kgrec.assets.linking.variants import NO_YEAR, TitleVariant, read_title
 
 NOBODY = -1
 SAME_YEAR, NEAR_YEAR, ALMOST_NEAR_YEAR, OTHER_YEAR, UNKNOWN_YEAR = 5.0, -0.7, -4.5, -10.0, -2.5
@@ -26,7 +26,9 @@ Without a year, an only candidate of just the right name always links. With one,
 """
 
 
-class Item(NamedTuple):
+class Listing(NamedTuple):
+    """What the catalogue says of an item."""
+
     title: str
     year: int = NO_YEAR
     attributes: Sequence[tuple[str, str]] = ()
@@ -54,13 +56,13 @@ class Matcher:
     years_are_editions: bool
     """The catalogue's year column dates the disc or the printing, so it only bounds the work's year."""
 
-    def match(self, item: Item) -> Match:
+    def match(self, item: Listing) -> Match:
         title = read_title(item.title)
         year = title.year or (NO_YEAR if self.years_are_editions else item.year)
         found = [
-            (entities, odds, reading.year or year)
-            for reading in title.readings
-            for entities, odds in self.names.candidates(reading, self._min_similarity(reading, year, item))
+            (entities, odds, variant.year or year)
+            for variant in title.variants
+            for entities, odds in self.names.candidates(variant, self._min_similarity(variant, year, item))
         ]
         unmatched = Status.SERIES_OR_SET if title.is_series_or_set else Status.NO_MATCH
         if not found:
@@ -93,10 +95,10 @@ class Matcher:
         runner_up = (int(entities[rest[0]]), float(scores[rest[0]])) if rest else ()
         return Match(status, int(entities[first]), float(scores[first]), *runner_up)
 
-    def _min_similarity(self, reading: Reading, year: int, item: Item) -> float:
+    def _min_similarity(self, variant: TitleVariant, year: int, item: Listing) -> float:
         """It takes a year or attributes, and no mere prior, to read an entity's very name as another's misspelling."""
-        has_evidence = reading.year or year or item.attributes
-        return 1 if not has_evidence and len(self.names.exact(reading)) else self.settings.min_similarity
+        has_evidence = variant.year or year or item.attributes
+        return 1 if not has_evidence and len(self.names.exact(variant)) else self.settings.min_similarity
 
     def _year_evidence(self, entities: NDArray[np.int32], year: int) -> NDArray[np.floating]:
         if year == NO_YEAR:

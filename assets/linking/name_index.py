@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rapidfuzz.distance import OSA
 
 from kgrec.assets.linking.edit_index import EditIndex
-from kgrec.assets.linking.readings import NO_YEAR, Form, Reading, read_name
+from kgrec.assets.linking.variants import NO_YEAR, Form, TitleVariant, read_name
 
 EXACT = 7.0
 """The log odds that a title means an entity of just that name, against its meaning nothing in the graph."""
@@ -38,7 +38,7 @@ _NUMBERS = re.compile(r"\d+")
 
 
 class NameIndex:
-    """One row for each reading of each name, in order of key."""
+    """One row for each variant of each name, in order of key."""
 
     def __init__(self, names: Iterable[tuple[int, str, bool]], n_entities: int) -> None:
         """`names` gives the entity's number, the name, and whether it is an alias."""
@@ -48,17 +48,17 @@ class NameIndex:
         self._spaced: dict[str, str] = {}
         rows = array("d")
         for entity, name, is_alias in names:
-            readings, year = read_name(name)
+            variants, year = read_name(name)
             if year != NO_YEAR:
                 self.years[entity] = year
-            for reading in readings:
-                key = reading.key
+            for variant in variants:
+                key = variant.key
                 number = self._numbers.setdefault(key, len(self._numbers))
-                cost = reading.cost + ALIAS_COST * is_alias
-                rows.extend((number, entity, reading.form, crc32(reading.literal.encode()), cost))
-                if reading.form == Form.WHOLE and key not in self._spaced:
-                    self._spaced[key] = " ".join(reading.words)
-                    self._words.update(reading.words)
+                cost = variant.cost + ALIAS_COST * is_alias
+                rows.extend((number, entity, variant.form, crc32(variant.literal.encode()), cost))
+                if variant.form == Form.WHOLE and key not in self._spaced:
+                    self._spaced[key] = " ".join(variant.words)
+                    self._words.update(variant.words)
         table = np.frombuffer(rows).reshape(-1, 5)
         numbers, entities, forms, literals, costs = table[np.argsort(table[:, 0], kind="stable")].T
         self._starts = np.searchsorted(numbers, np.arange(len(self._numbers) + 1))
@@ -66,44 +66,44 @@ class NameIndex:
         self._literals, self._costs = literals.astype(np.uint32), costs.astype(np.float32)
         self.edit_index = EditIndex(list(self._spaced))
 
-    def exact(self, reading: Reading) -> NDArray[np.int32]:
-        """The entities with a whole name that has the reading's key."""
-        rows = self._rows(reading.key)
+    def exact(self, variant: TitleVariant) -> NDArray[np.int32]:
+        """The entities with a whole name that has the variant's key."""
+        rows = self._rows(variant.key)
         return self._entities[rows][self._forms[rows] == Form.WHOLE]
 
     def candidates(
-        self, reading: Reading, min_similarity: float
+        self, variant: TitleVariant, min_similarity: float
     ) -> Iterator[tuple[NDArray[np.int32], NDArray[np.floating]]]:
         """Entities, and the log odds of each from the text alone. An entity may come more than once."""
-        key = reading.key
-        base = EXACT - reading.cost - SHORTNESS_COST * max(DISTINCTIVE_LENGTH - len(key), 0)
+        key = variant.key
+        base = EXACT - variant.cost - SHORTNESS_COST * max(DISTINCTIVE_LENGTH - len(key), 0)
         if key in self._numbers:
             rows = self._rows(key)
             forms = self._forms[rows]
-            respelt = self._literals[rows] != crc32(reading.literal.encode())
-            costs = FORM_COSTS[reading.form][forms] + self._costs[rows] + RESPELT_COST * respelt
+            respelt = self._literals[rows] != crc32(variant.literal.encode())
+            costs = FORM_COSTS[variant.form][forms] + self._costs[rows] + RESPELT_COST * respelt
             yield self._entities[rows], base - costs
-        if reading.form != Form.WHOLE or min_similarity == 1:
+        if variant.form != Form.WHOLE or min_similarity == 1:
             return
         for other in self.edit_index.near(key):
             if other != key and OSA.normalized_similarity(key, other) >= min_similarity:
                 rows = self._rows(other)
                 costs = FORM_COSTS[Form.WHOLE][self._forms[rows]] + self._costs[rows]
-                yield self._entities[rows], base - self._edit_cost(reading, other) - costs
+                yield self._entities[rows], base - self._edit_cost(variant, other) - costs
 
     def _rows(self, key: str) -> slice:
         number = self._numbers.get(key)
         return slice(0) if number is None else slice(self._starts[number], self._starts[number + 1])
 
-    def _edit_cost(self, reading: Reading, other: str) -> float:
+    def _edit_cost(self, variant: TitleVariant, other: str) -> float:
         """A slip of the hand makes a word that no name has. Another word, or number, makes another title."""
-        key = reading.key
+        key = variant.key
         if _NUMBERS.findall(key) != _NUMBERS.findall(other):
             return NEVER
         cost = MISSPELT_COST + EDITS_COST * OSA.normalized_distance(key, other)
         other_words = self._spaced[other].split()
-        ours = [word for word in reading.words if word not in other_words]
-        theirs = [word for word in other_words if word not in reading.words]
+        ours = [word for word in variant.words if word not in other_words]
+        theirs = [word for word in other_words if word not in variant.words]
         if SMALL_WORDS.issuperset(ours + theirs):
             return cost
         is_other_word = (

@@ -1,9 +1,10 @@
-"""The spelling of a title that its variants share."""
+"""The key under which titles are matched: in Latin letters, with numbers as digits, and short forms of words."""
 
-import html
 import re
 
 from anyascii import anyascii
+
+from kgrec.models.data.titles import article_first, plain_text, words_of
 
 LONGEST_TITLE = 400
 """Characters of a title or name that are read."""
@@ -44,33 +45,18 @@ COUNTING_WORDS = frozenset({"part", "pt", "vol", "volume", "episode", "chapter",
 """Dropped before a number: "Part II" is "2"."""
 LINKING_WORDS = frozenset({"the", "and", "n"})
 
-_WORD = re.compile(r"[a-z0-9]+")
 _INITIALS = re.compile(r"\b[a-z](?:\.[a-z]\b)+")
 _LEADING_ARTICLE = re.compile(r"\W*an? (?=\W*\w)")
-_MOVED_ARTICLE = re.compile(
-    r"([^:]+?), (the|an?|l[aeo]s?|l'|el|il|i|gli|une?|un[ao]|da|de[rnt]?|die|das|eine?|het|en|os?|as)(?=\s*(?:$|:| - ))"
-)
 
 
-def plain_text(text: str) -> str:
-    """Lower-case ASCII with single spaces, and with its punctuation."""
-    text = text[:LONGEST_TITLE]
-    if "&" in text:
-        text = html.unescape(html.unescape(text))  # Scraped titles are often escaped twice.
-    if not text.isascii():
-        text = anyascii(re.sub(r"(?=[¼-¾⅐-⅞²³])", " ", re.sub("[®™©]", "", text).replace("—", " - ")))
-    return " ".join(text.lower().replace("_", " ").split())[:LONGEST_TITLE]
-
-
-def article_first(text: str) -> str:
-    """From "matrix, the" to "the matrix"."""
-    match = _MOVED_ARTICLE.match(text) if ", " in text else None
-    return f"{match[2]} {match[1]}{text[match.end() :]}" if match else text
+def latin_text(text: str) -> str:
+    """Plain text in ASCII, with other scripts transliterated."""
+    return plain_text(text[:LONGEST_TITLE], _transliterated)[:LONGEST_TITLE]
 
 
 def literal(text: str) -> str:
     """The letters and digits of plain text, as they stand."""
-    return "".join(_WORD.findall(text.replace("&", "and"))) or text
+    return "".join(words_of(text.replace("&", "and"))) or text
 
 
 def key_words(text: str) -> list[str]:
@@ -79,7 +65,7 @@ def key_words(text: str) -> list[str]:
         text = text[article.end() :]
     if "." in text:
         text = _INITIALS.sub(lambda initials: initials[0].replace(".", ""), text)
-    words = _WORD.findall(text.replace("'", "").replace("`", ""))
+    words = words_of(text)
     result: list[str] = []
     spelt = 0  # The number that the words just before spell.
     for position, word in enumerate(words):
@@ -102,9 +88,13 @@ def key_words(text: str) -> list[str]:
     return result or words or text.split()
 
 
-def title_key(text: str) -> str:
+def match_key(text: str) -> str:
     """Equal for titles that differ only in case, accents, punctuation, articles or the spelling of numbers."""
-    return "".join(key_words(article_first(plain_text(text))))
+    return "".join(key_words(article_first(latin_text(text))))
+
+
+def _transliterated(text: str) -> str:
+    return anyascii(re.sub(r"(?=[¼-¾⅐-⅞²³])", " ", re.sub("[®™©]", "", text).replace("—", " - ")))
 
 
 def _continues(number: int, word: str) -> bool:

@@ -1,6 +1,6 @@
 """The words that shops add to a title: formats, editions, and the marks of a series or a set.
 
-Everything here reads plain text, as `normalise.plain_text` gives it.
+Everything here reads plain text, as `normalise.latin_text` gives it.
 """
 
 import re

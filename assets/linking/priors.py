@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, hstack
 from scipy.special import expit
 
 from kgrec.assets.linking.packaging import MEDIA
-from kgrec.assets.linking.readings import NO_YEAR
+from kgrec.assets.linking.variants import NO_YEAR
 
 DEGREE_WEIGHT = 0.25
 FEWEST_ANCHORS = 50

@@ -9,8 +9,8 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from kgrec.assets.linking.matcher import Item, Matcher
-from kgrec.assets.linking.readings import NO_YEAR
+from kgrec.assets.linking.matcher import Listing, Matcher
+from kgrec.assets.linking.variants import NO_YEAR
 from kgrec.assets.tables import FLOAT, INT, TEXT
 
 MATCHES = pa.schema({"item": TEXT, "status": TEXT, "best": INT, "score": FLOAT, "second": INT, "second_score": FLOAT})
@@ -18,7 +18,7 @@ TITLES_PER_TASK = 10_000
 SAMPLE_SIZE = 20_000
 
 
-def sample_items(items: pa.Table) -> list[Item]:
+def sample_items(items: pa.Table) -> list[Listing]:
     """A hashed sample, which new items barely change."""
     hashes = [crc32(item.encode()) for item in items["item"].to_pylist()]
     return _items(items.take(np.argsort(hashes, kind="stable")[:SAMPLE_SIZE]))
@@ -45,8 +45,10 @@ def match_batch(matcher: Matcher, items: pa.RecordBatch | pa.Table) -> pa.Table:
     return pa.Table.from_pylist([{"item": id_, **matcher.match(item)._asdict()} for id_, item in pairs], MATCHES)
 
 
-def _items(rows: pa.RecordBatch | pa.Table) -> list[Item]:
+def _items(rows: pa.RecordBatch | pa.Table) -> list[Listing]:
     return [
-        Item(row["title"], row["year"] or NO_YEAR, list(zip(row["attributes"] or (), row["values"] or (), strict=True)))
+        Listing(
+            row["title"], row["year"] or NO_YEAR, list(zip(row["attributes"] or (), row["values"] or (), strict=True))
+        )
         for row in rows.to_pylist()
     ]

@@ -12,10 +12,10 @@ from pyspark.sql import SparkSession
 from kgrec.assets.linking.candidates import Candidates
 from kgrec.assets.linking.entity_types import choose_entities
 from kgrec.assets.linking.learning import build_matcher
-from kgrec.assets.linking.readings import NO_YEAR
 from kgrec.assets.linking.settings import LinkingSettings
 from kgrec.assets.linking.status import Status
 from kgrec.assets.linking.tasks import match_titles, sample_items
+from kgrec.assets.linking.variants import NO_YEAR
 from kgrec.assets.summary import Summary
 from kgrec.assets.tables import SCHEMAS, TEXT, open_table, read_table
 

@@ -24,7 +24,7 @@ def run(tmp_path):
             spark, source, source, facts, source, LinkingSettings(**settings), None, earliest_year, out
         )
         links = sorted_rows(out, "links")
-        assert links.notna().all(axis=None)
+        assert links.drop(columns=["entity_year", "runner_up_year"]).notna().all(axis=None)
         return summary, links, [tuple(row) for row in links[["item", "entity", "status"]].to_numpy()]
 
     return run
@@ -59,6 +59,7 @@ def test_every_item_gets_a_status_and_the_link_table_wins(run):
         "1",
         "Night Ferry",
     ]
+    assert chosen[["entity_year", "runner_up_year"]].tolist() == [2010, 1950]
     assert chosen["score"] > 0.9 > 0.1 > chosen["runner_up_score"]
     assert (summary.counts["matched"], summary.counts["linked items"]) == (3, 4)
     assert "'99'" in summary.warnings[0]
@@ -92,7 +93,7 @@ def test_no_links_at_all_fails_with_the_cause(run, title, options, message):
 
 def test_a_graph_without_names_asks_for_a_link_table(run, tmp_path):
     with pytest.raises(KgrecError, match=r"no names.*link table"):
-        run([("a", "Tin Sky")], facts=store(tmp_path, names=[], edges=[("1", "r", "2")]), spark=no_spark)
+        run([("a", "Tin Sky")], facts=store(tmp_path, names=[], years=[], edges=[("1", "r", "2")]), spark=no_spark)
 
 
 @pytest.mark.parametrize("missing", ["NA", "#N/A", "NaN", "\\N"])

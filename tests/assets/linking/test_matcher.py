@@ -6,7 +6,7 @@ import pytest
 
 from kgrec.assets.linking.candidates import Candidates
 from kgrec.assets.linking.learning import build_matcher
-from kgrec.assets.linking.matcher import Item
+from kgrec.assets.linking.matcher import Listing
 from kgrec.assets.linking.settings import LinkingSettings
 from tests.support.stage_outputs import film_graph, store
 
@@ -37,7 +37,7 @@ def linker(folder, films, sample, **settings):
     matcher = build_matcher(Candidates(folder, pa.array(ids)), sample, LinkingSettings(**settings))
 
     def link(*item):
-        match = matcher.match(Item(*item))
+        match = matcher.match(Listing(*item))
         return ids[match.best] if match.status == "matched" else match.status
 
     return link
@@ -54,7 +54,7 @@ def graph(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def link(graph):
-    return linker(graph, FILMS, [Item("", 0, [("director", "Ada Lind")])])
+    return linker(graph, FILMS, [Listing("", 0, [("director", "Ada Lind")])])
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,7 @@ def test_aliases_link_but_yield_to_names(tmp_path):
 def test_columns_that_describe_the_edition_do_not_object(tmp_path):
     films = [(f"f{number}", name, 1950 + number) for number, name in enumerate(invented_names(40))]
     studios = [(film, "studio", name[::-1]) for film, name, _ in films]
-    items = [Item(name, 2005, [("studio", studios[0][2])]) for _, name, _ in films]
+    items = [Listing(name, 2005, [("studio", studios[0][2])]) for _, name, _ in films]
     link = linker(film_graph(tmp_path, films, studios), films, items)
     assert [link(*item) for item in items] == [film for film, _, _ in films]
     assert link(films[30][1], 1960) == "contradicted"
@@ -160,14 +160,16 @@ def test_namesakes_go_the_way_of_the_rest_of_the_catalogue(tmp_path, stocked):
     films = [(f"f{number:03}", name, 1990) for number, name in enumerate([*invented_names(400), "Twin", "Twin"])]
     countries = [(film, "country", ("Norway", "Peru")[number % 2]) for number, (film, _, _) in enumerate(films)]
     wanted = [film for film, fact in zip(films, countries, strict=True) if fact[2] == stocked]
-    link = linker(film_graph(tmp_path, films, countries), films, [Item(name) for _, name, _ in wanted])
+    link = linker(film_graph(tmp_path, films, countries), films, [Listing(name) for _, name, _ in wanted])
     assert link("Twin") == wanted[-1][0]
 
 
 def test_thousands_of_films_of_one_title(tmp_path):
     films = [(f"f{number}", "Hamlet", 1900 + number % 100) for number in range(5000)]
     people = [(film, "director", name) for (film, _, _), name in zip(films, invented_names(5000), strict=True)]
-    items = [Item("Hamlet", year, [("director", name)]) for (*_, year), (*_, name) in zip(films, people, strict=True)]
+    items = [
+        Listing("Hamlet", year, [("director", name)]) for (*_, year), (*_, name) in zip(films, people, strict=True)
+    ]
     link = linker(film_graph(tmp_path, films, people), films, items)
     assert [link(*item) for item in items[::10]] == [film for film, _, _ in films[::10]]
     assert link("Hamlet (1948)") == "ambiguous"
@@ -178,4 +180,4 @@ def test_no_prior_makes_an_exact_name_a_misspelling_of_another(tmp_path):
     candidates = Candidates(film_graph(tmp_path, films), pa.array(["exact", "near"]))
     matcher = build_matcher(candidates, [], LinkingSettings())
     priors = np.tile(np.float32([-15, 0]), (len(matcher.priors), 1))
-    assert replace(matcher, priors=priors).match(Item("Winter Carnival"))[:2] == ("matched", 0)
+    assert replace(matcher, priors=priors).match(Listing("Winter Carnival"))[:2] == ("matched", 0)

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kgrec.assets.linking.normalise import LONGEST_TITLE, title_key
-from kgrec.assets.linking.readings import read_name, read_title
+from kgrec.assets.linking.normalise import LONGEST_TITLE, match_key
+from kgrec.assets.linking.variants import read_name, read_title
 
 WORDS = st.lists(st.text("bcdfgklmrs", min_size=2, max_size=8), min_size=1, max_size=6).map(" ".join)
 SCRAPS = ["(", ")", "[", "]", ": ", " - ", ", the", " dvd", " edition", " aka ", "1999", " ii", "&amp;", "/", "é", "千"]
@@ -30,30 +30,30 @@ SCRAPS = ["(", ")", "[", "]", ": ", " - ", ", the", " dvd", " edition", " aka ",
     ],
 )
 def test_spellings_of_one_title_share_a_key(one, other):
-    assert title_key(one) == title_key(other)
+    assert match_key(one) == match_key(other)
 
 
 @pytest.mark.parametrize(
     ("one", "other"), [("Harbour", "Harbour II"), ("Harbour IV", "Harbour VI"), ("The", "A"), ("?", "$"), ("海", "山")]
 )
 def test_other_titles_have_other_keys(one, other):
-    assert title_key(one) != title_key(other)
+    assert match_key(one) != match_key(other)
 
 
 @given(WORDS, st.sampled_from([str.upper, html.escape, "The {}".format, "{}, The".format, "  {}!".format]))
 def test_keys_ignore_case_articles_and_punctuation(title, change):
-    assert title_key(change(title)) == title_key(title)
+    assert match_key(change(title)) == match_key(title)
 
 
 @given(WORDS, st.lists(st.sampled_from([" [VHS]", " (Two-Disc Edition)", " Blu-ray", " - Director's Cut"]), max_size=3))
 def test_packaging_leaves_the_title_and_its_year(title, packaging):
     read = read_title(f"{title} (1987){''.join(packaging)}")
     assert read.year == 1987
-    assert title_key(title) in [reading.key for reading in read.readings]
+    assert match_key(title) in [variant.key for variant in read.variants]
 
 
 @given(st.text() | st.lists(st.sampled_from(SCRAPS) | WORDS, max_size=60).map("".join))
-def test_any_text_has_a_bounded_number_of_bounded_readings(text):
-    readings = read_title(text).readings + read_name(text)[0]
-    assert len(readings) < 1000
-    assert all(0 < len(reading.key) <= 2 * LONGEST_TITLE for reading in readings)
+def test_any_text_has_a_bounded_number_of_bounded_variants(text):
+    variants = read_title(text).variants + read_name(text)[0]
+    assert len(variants) < 1000
+    assert all(0 < len(variant.key) <= 2 * LONGEST_TITLE for variant in variants)

@@ -1,4 +1,4 @@
-"""The ways to read an item's title or an entity's name. Each has a cost, in log odds, for what it leaves out."""
+"""The variants of an item's title or an entity's name. Each has a cost, in log odds, for what it leaves out."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from kgrec.assets.linking.normalise import article_first, key_words, literal, plain_text
+from kgrec.assets.linking.normalise import key_words, latin_text, literal
 from kgrec.assets.linking.packaging import (
     NOISE,
     SERIES_OR_SET,
@@ -16,6 +16,7 @@ from kgrec.assets.linking.packaging import (
     medium_of,
     without_packaging,
 )
+from kgrec.models.data.titles import article_first
 
 NO_YEAR = 0
 
@@ -31,13 +32,13 @@ class Form(IntEnum):
     """A main title that ends in its number, and so tells its film from the others: "Speed 2"."""
 
 
-class Reading(NamedTuple):
+class TitleVariant(NamedTuple):
     words: list[str]
     literal: str
     form: Form
     cost: float
     year: int = NO_YEAR
-    """A year that this reading takes off the end of the title: "Hamlet 1996"."""
+    """A year that this variant takes off the end of the title: "Hamlet 1996"."""
 
     @property
     def key(self) -> str:
@@ -46,7 +47,7 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True)
 class Title:
-    readings: list[Reading]
+    variants: list[TitleVariant]
     year: int
     medium: int
     is_series_or_set: bool
@@ -78,7 +79,7 @@ _TAG_LINE = re.compile(rf"(?<=\w)[\s:,!-]+the (?:{'|'.join(_TAG_WORDS)})$")
 
 
 def read_title(title: str) -> Title:
-    text = plain_text(title)
+    text = latin_text(title)
     outside, inside, year = _take_brackets(text)
     if any(is_series_or_set(part) or _YEARS_RUNNING.fullmatch(part) for part in inside):
         return Title([], year, medium_of(text), is_series_or_set=True)
@@ -94,23 +95,23 @@ def read_title(title: str) -> Title:
     else:
         wholes += [(start, PACKAGING_COST) for start in shorter if _marks(start) == _marks(main)]
 
-    readings = [reading for whole, cost in wholes for reading in _readings(whole, cost, parts=not is_set)]
+    variants = [variant for whole, cost in wholes for variant in _variants(whole, cost, parts=not is_set)]
     if not is_set and (first := _FIRST_INSTALMENT.search(bare)):
-        readings += _readings(bare[: first.start()], 3.0, parts=False)
+        variants += _variants(bare[: first.start()], 3.0, parts=False)
     if not is_set and year == NO_YEAR and (dated := _LAST_YEAR.search(bare)):
-        undated = _readings(bare[: dated.start()], 4.0, parts=False)
-        readings += [reading._replace(year=int(dated[1])) for reading in undated]
-    return Title(readings, year, medium_of(text), is_set)
+        undated = _variants(bare[: dated.start()], 4.0, parts=False)
+        variants += [variant._replace(year=int(dated[1])) for variant in undated]
+    return Title(variants, year, medium_of(text), is_set)
 
 
-def read_name(name: str) -> tuple[list[Reading], int]:
-    """The readings of an entity's name, and the year in a name such as "Heat (1995 film)"."""
-    text = plain_text(name)
+def read_name(name: str) -> tuple[list[TitleVariant], int]:
+    """The variants of an entity's name, and the year in a name such as "Heat (1995 film)"."""
+    text = latin_text(name)
     outside, inside, year = _take_brackets(text)
     wholes = [(outside, 0.0), *_bracketed_titles(text, inside, BRACKETED_COST)]
     if "/" in outside:
         wholes += [(other, BRACKETED_COST) for other in outside.split("/", 2) if " " in other.strip()]
-    return [reading for whole, cost in wholes for reading in _readings(whole, cost, parts=True)], year
+    return [variant for whole, cost in wholes for variant in _variants(whole, cost, parts=True)], year
 
 
 def _take_brackets(text: str) -> tuple[str, list[str], int]:
@@ -149,7 +150,7 @@ def _marks(text: str) -> list[str]:
     return SERIES_OR_SET.findall(text) + SET_IN_TITLE.findall(NOISE.sub("", text))
 
 
-def _readings(text: str, cost: float, parts: bool) -> list[Reading]:
+def _variants(text: str, cost: float, parts: bool) -> list[TitleVariant]:
     text = article_first(text.strip())
     forms = [(text, Form.WHOLE)]
     if parts:
@@ -164,4 +165,4 @@ def _readings(text: str, cost: float, parts: bool) -> list[Reading]:
                 forms += [(main, Form.NUMBERED), (f"{main[: number.start()]} {subtitle}", Form.TRIMMED)]
             else:
                 forms.append((main, Form.MAIN))
-    return [Reading(key_words(part), literal(part), form, cost) for part, form in forms if part.strip()]
+    return [TitleVariant(key_words(part), literal(part), form, cost) for part, form in forms if part.strip()]
