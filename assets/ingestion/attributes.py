@@ -1,5 +1,6 @@
 """Which columns of a catalogue make good facts, and the separate values in their cells."""
 
+import csv
 import html
 import re
 
@@ -10,6 +11,8 @@ from kgrec.assets.ingestion.records import cell, parse_literal
 
 MAX_MEAN_WORDS = 6
 """Longer values are free text."""
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_QUOTED_LIST = re.compile(rf"(?:array\(|c)?[\[({{](?:\s*+u?(?:{_QUOTED})\s*+,?)*+\s*[\])}}](?:,\s*dtype=.*\))?")
 _LISTS = re.compile(
     r"genres?|tags|keywords|categories|actors|cast|starring|stars|(direct|auth)ors|writers|countries|languages"
 )
@@ -18,9 +21,11 @@ _NOT_A_FACT = re.compile(
     "(id|uuid|isbn|asin|sku|ean|upc|code|key|index|unnamed|slug|.*url|uri|link|href|homepage|website|image|img|picture"
     "|poster|thumbnail|video|path|description|overview|summary|plot|synopsis|text|review|comment|note|remark|tagline"
     "|feature|detail|title|date|time|timestamp|price|rank|rating|vote|count|popularity|related|also|bought|similar"
-    r"|tech\d|fit)s?"
+    r"|tech|fit|stock|instock|available|availability|inventory|quantity|qty|cost|discount|sale|sold)s?"
 )
-_NO_VALUE = frozenset({"", "(no genres listed)", "n/a", "nan", "null", "none", "unknown", "\\n", "-"})
+_NO_VALUE = frozenset(
+    {"", "na", "#n/a", "<na>", "(no genres listed)", "n/a", "nan", "null", "none", "unknown", "\\n", "-"}
+)
 _COMMA = re.compile(r",(?!\s*(?:Jr|Sr|Inc|Ltd|LLC|I{2,3})\b)")
 
 
@@ -29,7 +34,7 @@ def may_be_attribute(header: str) -> bool:
     parent, _, name = column_name(header).rpartition(".")
     if parent.lower() == "details":
         return bool(_FACTS.search(name.lower()))
-    words = re.findall(r"[A-Z]+(?![a-z])|[^\W_][^\W_A-Z]*", column_name(header))
+    words = re.findall(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*", column_name(header))
     return bool(words) and not any(_NOT_A_FACT.fullmatch(word.lower()) for word in words)
 
 
@@ -54,13 +59,31 @@ def unescape(text: str) -> str:
     return re.sub(r"&#?\w{1,30};", lambda entity: html.unescape(entity[0]), text) if "&" in text else text
 
 
-def split_values(header: str, text: str) -> list[str]:
-    values = (" ".join(value.split()) for value in _pieces(header, unescape(text)))
-    return [value for value in dict.fromkeys(values) if value.lower() not in _NO_VALUE]
+def split_cells(header: str, cells: pd.Series) -> pd.Series:
+    """The separate values of each item, from its cells."""
+    texts = {text: unescape(text) for text in cells.unique().tolist()}
+    commas = bool(_LISTS.fullmatch(plain(header.rpartition(".")[2]))) or _commas_separate(set(texts.values()))
+    lists = {}
+    for text, unescaped in texts.items():
+        values = (" ".join(value.split()) for value in _pieces(header, unescaped, commas))
+        lists[text] = [value for value in values if value.lower() not in _NO_VALUE]
+    pairs = dict.fromkeys(
+        (item, value) for item, text in zip(cells.index.tolist(), cells.tolist(), strict=True) for value in lists[text]
+    )
+    return pd.Series([value for _, value in pairs], [item for item, _ in pairs], str)
 
 
-def _pieces(header: str, text: str) -> list[str]:
-    lists_with_commas = bool(_LISTS.fullmatch(plain(header.rpartition(".")[2])))
+def _commas_separate(texts: set[str]) -> bool:
+    """The parts of "France, Italy" also stand alone in other rows. Those of "Hitchcock, Alfred" do not."""
+    joined = [parts for parts in map(_COMMA.split, texts) if len(parts) > 1]
+    lists = sum(any(part.strip() in texts for part in parts) for parts in joined)
+    return lists > max(len(joined) / 4, len(texts) / 100)
+
+
+def _pieces(header: str, text: str, commas: bool) -> list[str]:
+    if _QUOTED_LIST.fullmatch(text):
+        # numpy prints no commas, and Python would read such neighbours as one string.
+        text = "[" + ",".join(re.findall(_QUOTED, text)) + "]"
     if text.startswith("[") and text.endswith("]"):
         if not re.match(r"""\[\s*["'{\[]""", text):
             return _COMMA.split(text[1:-1])
@@ -69,10 +92,12 @@ def _pieces(header: str, text: str) -> list[str]:
             text.encode()
         except ValueError:
             return _COMMA.split(text.encode(errors="backslashreplace").decode().strip("[]"))
+    if text.startswith("{") and text.endswith("}") and ":" not in text:  # PostgreSQL's array.
+        return next(csv.reader([text[1:-1].replace("\n", " ")], escapechar="\\", skipinitialspace=True), [])
     if text.startswith(LIST_MARK):
         return text.split(LIST_MARK)
     if header.endswith(":token_seq"):
         return text.split()
     if "|" in text or ";" in text:
         return text.split("|" if "|" in text else ";")
-    return _COMMA.split(text) if lists_with_commas else [text]
+    return _COMMA.split(text) if commas else [text]

@@ -1,7 +1,7 @@
 """Which column of a table is which, and the batches of rows that every table reader gives."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +19,7 @@ ITEM_HEADERS = (
     "asin isbn movieid filmid productid bookid gameid songid trackid businessid animeid articleid videoid",
     "artistid sku",
     "movie film product book game song track",
+    "stockcode > contentid > productcode > itemcode > itemno > skuid > newsid > recipeid > appid > variantid",
 )
 MAX_COLUMNS = 2000
 LIST_MARK = "\x1f"
@@ -42,7 +43,10 @@ class Layout:
     """What one kind of table holds."""
 
     headers: dict[str, Sequence[str]]
-    """For each role, its usual headers in groups. An earlier group wins; two of one group are ambiguous."""
+    """For each role, its usual headers in groups. An earlier group wins; two of one group are ambiguous.
+
+    `a > b` is short for two groups.
+    """
     required: tuple[str, ...]
     headerless: Callable[[str, str, list[list[str]]], list[str] | None]
     """From a file's name, separator and first rows: its columns, if its form leaves no doubt."""
@@ -64,14 +68,18 @@ class Layout:
                 exact = [at for at, name in enumerate(names) if name and name == given[role]]
                 options = [exact, [at for at, name in enumerate(plains) if name and name == plain(given[role])]]
             else:
-                usual = [set(group.split()) - taken for group in groups]
+                usual = [set(group.split()) - taken for group in ">".join(groups).split(">")]
                 options = [[at for at, name in enumerate(plains) if name in group] for group in usual]
             if positions := next(filter(None, options), None):
                 found[role] = positions
         return found
 
     def is_header(self, names: Sequence[str], source: Source) -> bool:
-        return self.candidates(names, source).keys() >= set(self.required)
+        return not self._lacks(self.candidates(names, source))
+
+    def _lacks(self, found: Collection[str]) -> list[str]:
+        """A session can stand in for the user."""
+        return [role for role in self.required if role not in found and (role != "user" or "session" not in found)]
 
     def positions(self, names: Sequence[str], source: Source, file: SourceFile) -> dict[str, int]:
         """The position of each role, and of each other column to keep."""
@@ -80,7 +88,7 @@ class Layout:
         listing = ", ".join(repr(name[:40]) for name in names[:30])
         if len(names) > MAX_COLUMNS:
             raise KgrecError(f"{file.name}: more than the limit of {MAX_COLUMNS:,} columns. Export only those needed.")
-        for role in (*self.required, *given):
+        for role in (*self._lacks(found), *given):
             if role not in found and given.get(role) != "":
                 wanted = f"named '{given[role]}'" if role in given else f"for the {role}"
                 order = ", ".join(f'"{role}"' for role in self.headers)

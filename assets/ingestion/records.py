@@ -82,7 +82,7 @@ def _parse_regular(block: Block, headers: dict[str, str]) -> dict[str, pa.Array]
         return None
     try:
         first = json.loads(block.line(0))
-        numbers = {role: pa.float64() if role == "rating" else pa.int64() for role in headers}
+        numbers = {role: pa.float64() if role in ("rating", "price") else pa.int64() for role in headers}
         types = {key: pa.string() if isinstance(first[key], str) else numbers[role] for role, key in headers.items()}
         table = arrow_json.read_json(
             pa.BufferReader(block.data),

@@ -24,6 +24,8 @@ class Source(StrictSettings):
     """The text encoding, such as `latin-1`, `cp1252` or `utf-16`."""
     columns: dict[str, str] | list[str] | None = None
     """The header of each column, as `{ user = "reviewerID" }`; or all columns in order, if there is no header."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. Needed only where numbers such as `1,234` leave it open."""
     max_reject_share: float = Field(default=0.05, ge=0, le=1)
     """Reading fails when more than this share of the lines is malformed."""
 
@@ -64,8 +66,6 @@ class RatingsSource(Source):
     """The lowest rating that is a positive. Left out, it follows from the scale of stars; counts are all positives."""
     events: dict[str, float] = {}
     """The weight of each event type, as `{ view = 1, purchase = 5 }`. 0 ignores it, and under 0 it undoes a like."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark. Needed only where ratings such as `1,234` leave it open."""
     day_first: bool | None = None
     """Whether `01/02/2024` is in February. Needed only where the dates leave it open."""
 

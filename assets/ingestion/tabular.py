@@ -17,6 +17,7 @@ from kgrec.assets.ingestion.records import cell, read_records
 from kgrec.assets.ingestion.settings import Source
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.text import Block, open_bytes, read_blocks
+from kgrec.assets.ingestion.values import IdReader
 from kgrec.models.errors import KgrecError
 
 PARQUET_BATCH_ROWS = 200_000
@@ -34,10 +35,11 @@ def read_rows(files: list[SourceFile], source: Source, layout: Layout, ledger: L
     """Blank rows are passed over, and rows that lack a required value are rejected."""
     for file in files:
         before = ledger.rows_in
+        ids = {role: IdReader() for role in ("user", "item", "session")}
         reader = _read_parquet if is_parquet(file, source) else _read_text
         for rows in reader(file, source, layout, ledger):
             ledger.counts["columns"] = rows.headers
-            if tidy := _tidy(rows, layout, ledger):
+            if tidy := _tidy(rows, layout, ids, ledger):
                 yield tidy
         if ledger.rows_in == before:
             ledger.warnings.append(f"{file.name} has no rows.")
@@ -115,7 +117,7 @@ def _parquet_rows(
     return Rows(file, headers, columns, np.arange(first_line, first_line + len(batch)), text)
 
 
-def _tidy(rows: Rows, layout: Layout, ledger: Ledger) -> Rows:
+def _tidy(rows: Rows, layout: Layout, ids: dict[str, IdReader], ledger: Ledger) -> Rows:
     texts = {role: column for role, column in rows.columns.items() if column.type == pa.string()}
     rows = rows.with_columns(**{role: pc.utf8_trim(texts[role].fill_null(""), _SPACES) for role in texts})
     missing = {role: flags(pc.equal(rows.columns[role], "")) for role in layout.required if role not in layout.optional}
@@ -127,12 +129,14 @@ def _tidy(rows: Rows, layout: Layout, ledger: Ledger) -> Rows:
 
     # Files joined with `cat` repeat their header.
     headers = rows.headers
-    first = layout.required[0]
+    first = next(iter(missing))
     repeated = flags(pc.equal(rows.columns[first], headers[first])).copy()
     for role in headers.keys() & texts.keys() if repeated.any() else ():
         repeated &= flags(pc.equal(rows.columns[role], headers[role]))
     ledger.drop("repeated header", repeated.sum())
 
     skipped = blank | repeated
-    faults = {f"no {role}": absent[~skipped] for role, absent in missing.items()}
-    return rows.without(skipped).reject(faults, ledger)
+    rows = rows.without(skipped)
+    rows = rows.with_columns(**{role: read(rows.columns[role]) for role, read in ids.items() if role in headers})
+    faults = {f"no {role}": flags(pc.equal(rows.columns[role], "").fill_null(True)) for role in missing}
+    return rows.reject(faults, ledger)

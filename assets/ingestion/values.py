@@ -16,6 +16,8 @@ from kgrec.assets.ingestion.layout import Rows, flags
 from kgrec.models.errors import KgrecError
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_CURRENCY = r"(?:\b(?:US|CA|AU|R))?[\s\x{a0}]*(?:\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR)[\s\x{a0}]*"
+_NO_VALUE = pa.array(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"])
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}({0}\d{{3}})+({1}\d*)?$"
 _EITHER_MARK = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _GROUP_SPACE = "[ \u00a0\u202f'’](\\d{3})"
@@ -38,6 +40,39 @@ def _finite(numbers: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_finite(numbers), numbers, None)
 
 
+def or_null(texts: pa.Array) -> pa.Array:
+    """With null for an empty cell, and for the words that exporters write in one."""
+    return pc.if_else(pc.is_in(pc.ascii_lower(texts), _NO_VALUE), None, texts)
+
+
+class IdReader:
+    """Reads one column of ids of one file. Among whole numbers, `17850.0` is `17850`, and `NULL` or `NA` is null."""
+
+    def __init__(self) -> None:
+        self._whole: bool | None = None
+
+    def __call__(self, ids: pa.Array) -> pa.Array:
+        if self._whole is None and len(present := or_null(ids[:10_000]).drop_null()):
+            self._whole = pc.mean(_matches(present, r'^(=")?-?\d+(\.0+)?"?$')).as_py() > 0.99
+        if pc.all(pc.ascii_is_decimal(ids)).as_py():
+            return ids
+        if pc.any(pc.starts_with(ids, '="')).as_py():  # How an export keeps a spreadsheet from dropping zeros.
+            ids = pc.replace_substring_regex(ids, '^="(.*)"$', r"\1")
+        if not self._whole:
+            return ids
+        distinct = ids.dictionary_encode()
+        ids = pc.replace_substring_regex(distinct.dictionary, r"^(-?\d+)\.0+$", r"\1")
+        return pc.if_else(pc.equal(ids, ""), ids, or_null(ids)).take(distinct.indices)
+
+
+class AmbiguousNumber(KgrecError):
+    def __init__(self, text: str, position: int) -> None:
+        super().__init__(
+            f'the mark in \'{text}\' may set off decimals or thousands. Set this source\'s `decimal` to "," or ".".'
+        )
+        self.position = position
+
+
 class NumberReader:
     """Reads one column of one file, and remembers its decimal mark from batch to batch."""
 
@@ -45,36 +80,36 @@ class NumberReader:
         self._decimal = decimal
 
     def __call__(self, rows: Rows, role: str) -> pa.Array:
-        column = rows.columns[role]
+        try:
+            return self.read(rows.columns[role])
+        except AmbiguousNumber as error:
+            raise KgrecError(f"{rows.file.name}, line {rows.lines[error.position]}: {error}") from None
+
+    def read(self, column: pa.Array) -> pa.Array:
         if column.type != pa.string():
             return _finite(column.cast(pa.float64()))
-        if self._decimal != ",":
-            with suppress(pa.ArrowInvalid):
-                numbers = _finite(column.cast(pa.float64()))
-                if self._decimal or not pc.any(pc.match_substring(column, ".")).as_py():
-                    return numbers
-        texts = pc.replace_substring_regex(column, _GROUP_SPACE, r"\1")
-        self._decimal = self._decimal or self._find_mark(texts, rows, role)
+        distinct = column.dictionary_encode()
+        texts = pc.replace_substring_regex(distinct.dictionary, _CURRENCY, "")
+        texts = pc.replace_substring_regex(texts, _GROUP_SPACE, r"\1")
+        self._decimal = self._decimal or _find_mark(texts, distinct)
         decimal, group = (",", ".") if self._decimal == "," else (".", ",")
         grouped = _matches(texts, _GROUPED.format(re.escape(group), re.escape(decimal)))
         texts = pc.if_else(grouped, pc.replace_substring(texts, group, ""), texts)
-        return _finite(_floats(pc.replace_substring(texts, ",", ".")))
+        return _finite(_floats(pc.replace_substring(texts, ",", "."))).take(distinct.indices)
 
-    def _find_mark(self, texts: pa.Array, rows: Rows, role: str) -> str | None:
-        open_to_both = _matches(texts, _EITHER_MARK)
-        telling = texts.filter(pc.invert(open_to_both))
-        commas = pc.any(_matches(telling, r"^[+-]?(\d*,\d+|\d+(\.\d{3})+,\d+|\d+(\.\d{3}){2,})$")).as_py()
-        points = pc.any(_matches(telling, r"^[+-]?(\d*\.\d+|\d+(,\d{3})+\.\d+|\d+(,\d{3}){2,})$")).as_py()
-        if bool(commas) != bool(points):
-            return "," if commas else "."
-        # 4.125 is an ordinary rating. Beside 351, and with no other decimals, 13.883 may be a count of plays.
-        marks = "[,.]" if not points and pc.any(_matches(telling, r"^\d{2,3}$")).as_py() else ","
-        for at in np.flatnonzero(flags(pc.and_(open_to_both, _matches(texts, marks))))[:1]:
-            raise KgrecError(
-                f"{rows.file.name}, line {rows.lines[at]}: the mark in the {role} '{texts[at]}' may set off "
-                'decimals or thousands. Set this source\'s `decimal` to "," or ".".'
-            )
-        return None
+
+def _find_mark(texts: pa.Array, column: pa.DictionaryArray) -> str | None:
+    open_to_both = _matches(texts, _EITHER_MARK)
+    telling = texts.filter(pc.invert(open_to_both))
+    commas = pc.any(_matches(telling, r"^[+-]?(\d*,\d+|\d+(\.\d{3})+,\d+|\d+(\.\d{3}){2,})$")).as_py()
+    points = pc.any(_matches(telling, r"^[+-]?(\d*\.\d+|\d+(,\d{3})+\.\d+|\d+(,\d{3}){2,})$")).as_py()
+    if bool(commas) != bool(points):
+        return "," if commas else "."
+    # 4.125 is an ordinary rating. Beside 351, and with no other decimals, 13.883 may be a count of plays.
+    marks = "[,.]" if not points and pc.any(_matches(telling, r"^\d{2,3}$")).as_py() else ","
+    for at in np.flatnonzero(flags(pc.and_(open_to_both, _matches(texts, marks))))[:1]:
+        raise AmbiguousNumber(column.dictionary[at].as_py(), pc.index(column.indices, at).as_py())
+    return None
 
 
 class TimeReader:

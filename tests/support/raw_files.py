@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pyarrow.parquet as pq
+
 from kgrec.assets.graph.facts import read_graph
 from kgrec.assets.ingestion.given_links import read_links
 from kgrec.assets.ingestion.items import read_items
@@ -12,7 +14,6 @@ from kgrec.assets.ingestion.settings import GraphSource, ItemsSource, LinksSourc
 from kgrec.assets.ingestion.sources import source_files
 from kgrec.assets.spark import spark_session
 from kgrec.assets.summary import Summary
-from kgrec.assets.tables import read_table
 
 FREEBASE = "http://rdf.freebase.com/ns/"
 
@@ -41,7 +42,7 @@ def run_reader(read, source_class, content, name="data.txt", **settings):
         source = source_class(**settings if "train" in settings else {"path": "."} | settings)
         summary = read(source, source_files(source, base, base), out)
         assert summary.rows_in == summary.rows_out + sum(summary.dropped.values())
-        return Result(summary, {path.stem: read_table(out, path.stem) for path in out.glob("*.parquet")})
+        return Result(summary, {path.stem: pq.read_table(path) for path in out.glob("*.parquet")})
 
 
 def ratings(content, name="ratings.txt", **settings):

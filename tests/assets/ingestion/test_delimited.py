@@ -49,5 +49,5 @@ def test_quotes_in_a_tab_separated_file_may_be_text():
 
 
 def test_lines_are_numbered_through_blank_lines_and_long_records():
-    content = 'Title\nuser,item,note\n\n1,2,"a\nb\nc"\n\n,3,x\n'
-    assert ratings(content).rows("rejects", "line", "text") == [(8, ",3,x")]
+    content = 'Title\nuser,item,note\n\n1,2,"a\nb\nc"\n\n3,,x\n'
+    assert ratings(content).rows("rejects", "line", "text") == [(8, "3,,x")]

@@ -144,11 +144,11 @@ def test_an_empty_day_in_a_folder_is_only_a_warning():
 
 
 def test_malformed_lines_are_rejected_with_line_and_reason():
-    bad = ["u,i,5", ",i,5,1", "u,i,NaN,1", "u,i,good,1", "u,i,5,soon", 'u,"i,5,1', "u,i,4,5,1"]
+    bad = ["u,i,5", "u,,5,1", "u,i,NaN,1", "u,i,good,1", "u,i,5,soon", 'u,"i,5,1', "u,i,4,5,1"]
     result = ratings(CLEAN + "\n".join(bad) + "\nu,i,5,1" * 200)
     assert sorted(result.rows("rejects", "line", "reason", "text")) == [
         (4, "not 4 fields", bad[0]),
-        (5, "no user", bad[1]),
+        (5, "no item", bad[1]),
         (6, "the rating is not a number", bad[2]),
         (7, "the rating is not a number", bad[3]),
         (8, "the time is not a date", bad[4]),

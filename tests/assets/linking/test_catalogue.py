@@ -12,7 +12,7 @@ def test_the_catalogue_holds_the_items_of_all_three_sources(tmp_path):
     summary = gather_catalogue(source, source, source, tmp_path)
     rows = sorted_rows(tmp_path, "catalogue")
     assert dict(zip(rows["item"], rows["title"], strict=True)) == {"007": "", "7": "Tin Sky", "8": "", "9": ""}
-    assert list(summary.counts.values()) == [2, 1, 1, 1]
+    assert list(summary.counts.values()) == [2, 1, 1, 1, 2]
     assert not summary.warnings
 
 
