@@ -20,7 +20,7 @@ from kgrec.assets.graph.statements import TABLES, Staging, open_staging
 from kgrec.assets.graph.triple_table import stage_tables
 from kgrec.assets.ingestion.identifiers import canonical_id
 from kgrec.assets.ingestion.layout import flags
-from kgrec.assets.ingestion.ledger import Ledger, open_ledger
+from kgrec.assets.ingestion.rejects import RejectLog, open_reject_log
 from kgrec.assets.ingestion.settings import GraphSource
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.tabular import is_parquet
@@ -42,10 +42,10 @@ def read_graph(source: GraphSource, files: list[SourceFile], out: Path, spark: C
     relations = Relations(source.relations and [canonical_id(pattern) for pattern in source.relations])
     staged = out / "staged"
     staged.mkdir()
-    with open_ledger(source, out) as ledger:
-        with open_staging(staged, relations, ledger) as staging:
-            from_dump = stage_files(files, source, relations, staging, ledger)
-        summary = ledger.summary(files, 0)
+    with open_reject_log(source, out) as log:
+        with open_staging(staged, relations, log) as staging:
+            from_dump = stage_files(files, source, relations, staging, log)
+        summary = log.summary(files, 0)
     wanted = _wanted_relations(relations, staging, files, summary)
     if from_dump:
         (out / FROM_DUMP).touch()
@@ -72,7 +72,7 @@ def read_graph(source: GraphSource, files: list[SourceFile], out: Path, spark: C
 
 
 def stage_files(
-    files: list[SourceFile], source: GraphSource, relations: Relations, staging: Staging, ledger: Ledger
+    files: list[SourceFile], source: GraphSource, relations: Relations, staging: Staging, log: RejectLog
 ) -> bool:
     """Say whether any file was a dump."""
     tables = []
@@ -84,15 +84,15 @@ def stage_files(
             first = next(rest, Block(1, b"\n"))
             blocks, form = chain([first], rest), source.format or _dump_format(file, first)
             if form == "ntriples":
-                found = NTriplesReader(file, scope, source.language, relations, ledger).read(blocks)
+                found = NTriplesReader(file, scope, source.language, relations, log).read(blocks)
             elif form == "quadruples":
-                found = read_quadruples(blocks, file, source.language, relations, ledger)
+                found = read_quadruples(blocks, file, source.language, relations, log)
             else:
                 tables.append(file)
                 continue
             for statements in found:
                 staging.add(statements)
-    stage_tables(tables, source, relations, staging, ledger)
+    stage_tables(tables, source, relations, staging, log)
     return len(tables) < len(files)
 
 

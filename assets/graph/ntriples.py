@@ -16,7 +16,7 @@ from kgrec.assets.graph.scan import Scan
 from kgrec.assets.graph.statements import Statements, classify, drop_skipped, in_language
 from kgrec.assets.ingestion.identifiers import FREEBASE, canonical_id, canonical_ids
 from kgrec.assets.ingestion.layout import flags
-from kgrec.assets.ingestion.ledger import Ledger
+from kgrec.assets.ingestion.rejects import RejectLog
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.text import Block
 from kgrec.models.arrays import Array
@@ -43,13 +43,13 @@ MAX_PREFIXES = 1000
 class NTriplesReader:
     """Reads one file. `scope` is put into its blank nodes' labels, which mean nothing in any other."""
 
-    def __init__(self, file: SourceFile, scope: int, language: str, relations: Relations, ledger: Ledger) -> None:
-        self._file, self._scope, self._language, self._relations, self._ledger = (
+    def __init__(self, file: SourceFile, scope: int, language: str, relations: Relations, log: RejectLog) -> None:
+        self._file, self._scope, self._language, self._relations, self._log = (
             file,
             scope,
             language,
             relations,
-            ledger,
+            log,
         )
         # The later pieces of a dump that was cut up have no prefixes of their own.
         self._prefixes = {"ns": FREEBASE, "key": "http://rdf.freebase.com/key/"}
@@ -84,10 +84,10 @@ class NTriplesReader:
         # Most of Freebase's type lines say only `common.topic` or the like.
         typed = np.flatnonzero(kinds == Kind.TYPE)
         kinds[typed[flags(pc.starts_with(scan.rests(typed), f"\t<{FREEBASE}common."))]] = Kind.BOOKKEEPING
-        kept = np.flatnonzero(drop_skipped(kinds, self._ledger) & ~block.blank)
+        kept = np.flatnonzero(drop_skipped(kinds, self._log) & ~block.blank)
         is_plain = flags(pc.match_substring_regex(block.lines.take(kept), _PLAIN_LINE))
         plain, odd = kept[is_plain], kept[~is_plain]
-        self._ledger.rows_in += int((~block.blank).sum()) - len(odd)
+        self._log.rows_in += int((~block.blank).sum()) - len(odd)
         objects = pc.ascii_rtrim(pc.ascii_ltrim(scan.rests(plain), " \t"), " \t\n.")
         terms = {"subject": scan.subjects(plain), "relation": scan.relations(plain), "object": objects}
         table = pa.table(terms | {"kind": kinds[plain]})
@@ -98,12 +98,12 @@ class NTriplesReader:
         for index in odd[flags(parsed.is_null())]:
             line = block.line(index)
             if not line.lstrip().startswith("#") and not _PREFIX.match(line):
-                self._ledger.rows_in += 1
-                self._ledger.reject(self._file, block.first_line + index, "not a triple on one line", line)
+                self._log.rows_in += 1
+                self._log.reject(self._file, block.first_line + index, "not a triple on one line", line)
         terms = pa.table(dict(zip(parsed.type.names, parsed.drop_null().flatten(), strict=True)))
-        self._ledger.rows_in += len(terms)
+        self._log.rows_in += len(terms)
         kinds = classify(terms["relation"].combine_chunks(), self._kind)
-        return terms.append_column("kind", pa.array(kinds)).filter(drop_skipped(kinds, self._ledger))
+        return terms.append_column("kind", pa.array(kinds)).filter(drop_skipped(kinds, self._log))
 
     def _interpret(self, terms: pa.Table) -> Statements:
         subjects, relations, objects, kinds = (column.combine_chunks() for column in terms.columns)

@@ -12,7 +12,7 @@ from kgrec.assets.graph.scan import Scan
 from kgrec.assets.graph.statements import Statements, classify, drop_skipped, in_language
 from kgrec.assets.ingestion.identifiers import canonical_id, canonical_ids
 from kgrec.assets.ingestion.layout import flags
-from kgrec.assets.ingestion.ledger import Ledger
+from kgrec.assets.ingestion.rejects import RejectLog
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.text import Block
 
@@ -20,17 +20,17 @@ _QUADRUPLE = r"^/[^\x00-\x20]+\t/[^\x00-\x20]+\t(/[^\x00-\x20]+(\t.*)?|\t.*)\n$"
 
 
 def read_quadruples(
-    blocks: Iterator[Block], file: SourceFile, language: str, relations: Relations, ledger: Ledger
+    blocks: Iterator[Block], file: SourceFile, language: str, relations: Relations, log: RejectLog
 ) -> Iterator[Statements]:
     kind = lru_cache(maxsize=1 << 16)(lambda name: relations.kind(canonical_id(name)))
     for block in blocks:
         scan = Scan(block)
         kinds = classify(scan.relations(np.arange(len(block))), kind)
-        kept = np.flatnonzero(drop_skipped(kinds, ledger) & ~block.blank)
+        kept = np.flatnonzero(drop_skipped(kinds, log) & ~block.blank)
         valid = flags(pc.match_substring_regex(block.lines.take(kept), _QUADRUPLE))
-        ledger.rows_in += int((~block.blank).sum())
+        log.rows_in += int((~block.blank).sum())
         for index in kept[~valid]:
-            ledger.reject(file, block.first_line + index, "not a quadruple", block.line(index))
+            log.reject(file, block.first_line + index, "not a quadruple", block.line(index))
 
         kept = kept[valid]
         # The line feed becomes one more tab, since a line that has no value may lack its last.

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from kgrec.assets.graph.predicates import SKIPPED, Kind, Relations
 from kgrec.assets.ingestion.layout import flags
-from kgrec.assets.ingestion.ledger import Ledger
+from kgrec.assets.ingestion.rejects import RejectLog
 from kgrec.assets.tables import SCHEMAS, table_writer
 from kgrec.models.arrays import Array
 
@@ -43,10 +43,10 @@ def classify(relations: pa.Array, kind: Callable[[str], int]) -> Array:
     return np.array([kind(name) for name in distinct.dictionary.to_pylist()], np.int8)[distinct.indices.to_numpy()]
 
 
-def drop_skipped(kinds: Array, ledger: Ledger) -> Array:
+def drop_skipped(kinds: Array, log: RejectLog) -> Array:
     """Count the statements that their relation rules out, and return the mask of the others."""
     for kind, reason in SKIPPED.items():
-        ledger.drop(reason, (kinds == kind).sum())
+        log.drop(reason, (kinds == kind).sum())
     return kinds < min(SKIPPED)
 
 
@@ -60,13 +60,13 @@ def in_language(tags: pa.Array, language: str) -> Array:
 class Staging:
     """A name that is null only says that its entity has one in another language, and so is no mediator."""
 
-    def __init__(self, writers: dict[str, pq.ParquetWriter], relations: Relations, ledger: Ledger) -> None:
+    def __init__(self, writers: dict[str, pq.ParquetWriter], relations: Relations, log: RejectLog) -> None:
         self.rows: Counter[str] = Counter()
         self.relations: set[str] = set()
         self._writers = writers
         self._pending: dict[str, list[pa.Table]] = {name: [] for name in writers}
         self._bulk_types = pa.array(relations.bulk_types, pa.string())
-        self._ledger = ledger
+        self._log = log
 
     def add(self, found: Statements) -> None:
         table = pa.table({"entity": found.subjects, "relation": found.relations, "value": found.objects})
@@ -81,12 +81,12 @@ class Staging:
         self.write("types", types.filter(is_bulk).select(["entity", "value"]))
         # A dump keeps an entity's lines together, so most of the bulk goes here. Spark finds the rest.
         needed = ~flags(pc.is_in(found.subjects, bulk))
-        self._ledger.drop(SKIPPED[Kind.BULK], (~needed).sum())
+        self._log.drop(SKIPPED[Kind.BULK], (~needed).sum())
 
         self._add_types(table.filter(is_type & needed))
         self._add_names(table, found, is_name & needed)
         self._add_years(table.filter(is_year & needed))
-        self._ledger.drop("its value is text or a number, not an entity", (is_edge & needed & found.literal).sum())
+        self._log.drop("its value is text or a number, not an entity", (is_edge & needed & found.literal).sum())
         self._add_edges(table.filter(is_edge & needed & ~found.literal))
 
     def write(self, name: str, rows: pa.Table) -> None:
@@ -110,31 +110,31 @@ class Staging:
         has_own_ids = pc.invert(pc.match_substring(edges["relation"], ":"))
         to_page = pc.and_(has_own_ids, pc.match_substring_regex(edges["value"], _WEB_ADDRESS))
         to_page = pc.and_not(to_page, pc.match_substring(edges["entity"], "://"))
-        self._ledger.drop(SKIPPED[Kind.BOOKKEEPING], pc.sum(to_page).as_py())
+        self._log.drop(SKIPPED[Kind.BOOKKEEPING], pc.sum(to_page).as_py())
         self.write("edges", edges.filter(pc.invert(to_page)))
 
     def _add_types(self, types: pa.Table) -> None:
         idle = pc.match_substring_regex(types["value"], _IDLE_TYPES)
-        self._ledger.drop(SKIPPED[Kind.BOOKKEEPING], pc.sum(idle).as_py())
+        self._log.drop(SKIPPED[Kind.BOOKKEEPING], pc.sum(idle).as_py())
         self.write("types", types.filter(pc.invert(idle)).select(["entity", "value"]))
 
     def _add_names(self, table: pa.Table, found: Statements, is_name: Array) -> None:
         unusable = found.foreign | flags(pc.equal(found.objects, ""))
-        self._ledger.drop("name in another language, or empty", (is_name & unusable).sum())
+        self._log.drop("name in another language, or empty", (is_name & unusable).sum())
         names = pc.if_else(unusable, None, found.objects)
         rows = pa.table({"entity": table["entity"], "name": names, "is_alias": found.kinds == Kind.ALIAS})
         self.write("names", rows.filter(is_name))
 
     def _add_years(self, dates: pa.Table) -> None:
         years = pc.struct_field(pc.extract_regex(dates["value"], r"(?:^|\D)(?P<year>\d{4})(?:\D|$)"), "year")
-        self._ledger.drop("date with no year", years.null_count)
+        self._log.drop("date with no year", years.null_count)
         self.write("years", pa.table({"entity": dates["entity"], "year": years}).drop_null())
 
 
 @contextmanager
-def open_staging(folder: Path, relations: Relations, ledger: Ledger) -> Iterator[Staging]:
+def open_staging(folder: Path, relations: Relations, log: RejectLog) -> Iterator[Staging]:
     with ExitStack() as stack:
-        staging = Staging({name: stack.enter_context(table_writer(folder, name)) for name in TABLES}, relations, ledger)
+        staging = Staging({name: stack.enter_context(table_writer(folder, name)) for name in TABLES}, relations, log)
         yield staging
         for name in TABLES:
             staging.flush(name)

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 from kgrec.assets.graph.predicates import Kind, Relations, purpose
 from kgrec.assets.graph.statements import Staging, Statements, classify, drop_skipped
 from kgrec.assets.ingestion.identifiers import canonical_ids
-from kgrec.assets.ingestion.layout import Layout, lacks_header
-from kgrec.assets.ingestion.ledger import Ledger
+from kgrec.assets.ingestion.layout import TableLayout, lacks_header
+from kgrec.assets.ingestion.rejects import RejectLog
 from kgrec.assets.ingestion.settings import GraphSource
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.tabular import read_rows
@@ -29,7 +29,7 @@ def _headerless(name: str, separator: str, rows: list[list[str]]) -> list[str] |
     return None if relation_last and len(set(last)) < len(set(middle)) else ["head", "relation", "tail"]
 
 
-LAYOUT = Layout(
+LAYOUT = TableLayout(
     headers={
         "head": ("head headid headentity", "subject source src from h s"),
         "relation": ("relation relationid", "predicate property relationship rel r p"),
@@ -43,7 +43,7 @@ LAYOUT = Layout(
 def _survey(files: list[SourceFile], source: GraphSource) -> tuple[bool, bool]:
     """Whether some rows give names, and whether heads are names themselves, as `Toy Story` is."""
     heads_are_names = False
-    for rows in read_rows(files, source, LAYOUT, Ledger(source.model_copy(update={"max_reject_share": 1.0}))):
+    for rows in read_rows(files, source, LAYOUT, RejectLog(source.model_copy(update={"max_reject_share": 1.0}))):
         if Kind.NAME in map(purpose, canonical_ids(rows.columns["relation"].unique()).to_pylist()):
             return True, False
         heads_are_names |= pc.any(pc.match_substring(rows.columns["head"], " ")).as_py()
@@ -51,15 +51,15 @@ def _survey(files: list[SourceFile], source: GraphSource) -> tuple[bool, bool]:
 
 
 def stage_tables(
-    files: list[SourceFile], source: GraphSource, relations: Relations, staging: Staging, ledger: Ledger
+    files: list[SourceFile], source: GraphSource, relations: Relations, staging: Staging, log: RejectLog
 ) -> None:
     """With no names, a table is a finished graph, and every row is an edge. With names, it is sorted as a dump is."""
     named, heads_are_names = _survey(files, source)
-    for rows in read_rows(files, source, LAYOUT, ledger):
+    for rows in read_rows(files, source, LAYOUT, log):
         heads, names, tails = (canonical_ids(rows.columns[role]) for role in LAYOUT.required)
         if named:
             kinds = classify(names, lambda name: _kind_in_table(name, relations))
-            kept = drop_skipped(kinds, ledger)
+            kept = drop_skipped(kinds, log)
             literal = np.isin(kinds, (Kind.NAME, Kind.ALIAS, Kind.YEAR))
             tails = pc.if_else(literal, rows.columns["tail"], tails)
             heads, names, tails = (column.filter(kept) for column in (heads, names, tails))
@@ -67,7 +67,7 @@ def stage_tables(
         else:
             kinds = classify(names, lambda name: Kind.EDGE if relations.wanted(name) else Kind.UNWANTED)
             edges = pa.table({"head": heads, "relation": names, "tail": tails})
-            staging.write("edges", edges.filter(drop_skipped(kinds, ledger)))
+            staging.write("edges", edges.filter(drop_skipped(kinds, log)))
             for ids in (heads, tails) if heads_are_names else ():
                 staging.write("names", pa.table({"entity": ids, "name": ids, "is_alias": np.zeros(len(ids), bool)}))
 

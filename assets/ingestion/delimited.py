@@ -11,8 +11,8 @@ import pyarrow.csv as arrow_csv
 
 from kgrec.assets.ingestion.fields import MAX_RECORD_LINES, has_width, split_record
 from kgrec.assets.ingestion.header import Header, find_header
-from kgrec.assets.ingestion.layout import Layout, Rows, flags
-from kgrec.assets.ingestion.ledger import Ledger
+from kgrec.assets.ingestion.layout import Rows, TableLayout, flags
+from kgrec.assets.ingestion.rejects import RejectLog
 from kgrec.assets.ingestion.settings import Source
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.text import Block
@@ -22,13 +22,13 @@ _ONE_BYTE_FOR_COLONS = "\x1e"
 
 
 def read_delimited(
-    first: Block, blocks: Iterator[Block], file: SourceFile, source: Source, layout: Layout, ledger: Ledger
+    first: Block, blocks: Iterator[Block], file: SourceFile, source: Source, layout: TableLayout, log: RejectLog
 ) -> Iterator[Rows]:
     header = find_header(first, file, source, layout)
-    parser = _Parser(header, layout.positions(header.names, source, file), file, ledger)
+    parser = _Parser(header, layout.positions(header.names, source, file), file, log)
     headers = layout.headers_of(parser.positions, header.names)
-    ledger.rows_in += header.lines_above
-    ledger.drop("title or remark above the table", header.lines_above)
+    log.rows_in += header.lines_above
+    log.drop("title or remark above the table", header.lines_above)
 
     block = first.after(header.first_row)
     for following in chain(blocks, [None]):
@@ -39,9 +39,9 @@ def read_delimited(
 
 
 class _Parser:
-    def __init__(self, header: Header, positions: dict[str, int], file: SourceFile, ledger: Ledger) -> None:
+    def __init__(self, header: Header, positions: dict[str, int], file: SourceFile, log: RejectLog) -> None:
         self.positions = positions
-        self._header, self._file, self._ledger = header, file, ledger
+        self._header, self._file, self._log = header, file, log
 
     def parse(self, block: Block, following: Block | None) -> tuple[dict[str, pa.Array], Array, int]:
         """The columns, each row's index in the block, and how many following lines the last record took."""
@@ -50,14 +50,14 @@ class _Parser:
             and not block.blank.any()
             and (columns := self._parse_regular(block.data, len(block)))
         ):
-            self._ledger.rows_in += len(block)
+            self._log.rows_in += len(block)
             return columns, np.arange(len(block)), 0
 
         regular = ~block.blank
         regular[regular] = flags(pc.match_substring_regex(block.lines.filter(regular), self._regular_line()))
         records, end = ({}, 0) if (regular | block.blank).all() else self._parse_others(block, following, regular)
         count = int(regular.sum())
-        self._ledger.rows_in += count
+        self._log.rows_in += count
         data = np.frombuffer(block.data, np.uint8)[np.repeat(regular, np.diff(block.offsets))].tobytes()
         columns = self._parse_regular(data, count)
         assert columns is not None
@@ -79,12 +79,12 @@ class _Parser:
             fields, count = split_record(lines, index, separator, width) or (None, 1)
             end = index + count
             regular[index:end] = False
-            self._ledger.rows_in += 1
+            self._log.rows_in += 1
             if fields and has_width(fields, width):
                 records[index] = fields
             else:
                 reason = f"not {width} fields" if fields else "unbalanced quotes"
-                self._ledger.reject(self._file, block.first_line + index, reason, lines[index])
+                self._log.reject(self._file, block.first_line + index, reason, lines[index])
         return records, end
 
     def _regular_line(self) -> str:

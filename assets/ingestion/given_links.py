@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgrec.assets.ingestion.identifiers import canonical_ids
-from kgrec.assets.ingestion.layout import ITEM_HEADERS, Layout, lacks_header, plain
-from kgrec.assets.ingestion.ledger import open_ledger
+from kgrec.assets.ingestion.layout import ITEM_HEADERS, TableLayout, lacks_header, plain
+from kgrec.assets.ingestion.rejects import open_reject_log
 from kgrec.assets.ingestion.settings import LinksSource
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.tabular import read_rows
@@ -26,7 +26,7 @@ def _headerless(name: str, separator: str, rows: list[list[str]]) -> list[str] |
     return ["entity", "item"] if first and not second else ["item", "entity"]
 
 
-LAYOUT = Layout(
+LAYOUT = TableLayout(
     headers={
         "item": (*ITEM_HEADERS, "id"),
         "entity": ("entity entityid", "mid freebaseid freebase qid wikidataid wikidata dbpedia uri iri"),
@@ -38,9 +38,9 @@ LAYOUT = Layout(
 
 
 def read_links(source: LinksSource, files: list[SourceFile], out: Path) -> Summary:
-    with open_ledger(source, out) as ledger:
+    with open_reject_log(source, out) as log:
         parts = [SCHEMAS["given_links"].empty_table()]
-        for rows in read_rows(files, source, LAYOUT, ledger):
+        for rows in read_rows(files, source, LAYOUT, log):
             # `kgrec show --format csv` puts a quote before text that a spreadsheet would take for a formula.
             item, entity = (
                 pc.replace_substring_regex(rows.columns[role], _SPREADSHEET_GUARD, r"\1") for role in LAYOUT.required
@@ -49,13 +49,13 @@ def read_links(source: LinksSource, files: list[SourceFile], out: Path) -> Summa
             parts.append(pa.table({"item": item, "entity": canonical_ids(entity)}))
         given = pa.concat_tables(parts).to_pandas()
         links = given.drop_duplicates()
-        ledger.drop("repeated link", len(given) - len(links))
+        log.drop("repeated link", len(given) - len(links))
 
         none = links["entity"] == ""
         overruled = none & links["item"].isin(links["item"][~none])
-        ledger.drop("empty entity beside another row that names one", overruled.sum())
+        log.drop("empty entity beside another row that names one", overruled.sum())
         links = links[~overruled]
-        summary = ledger.summary(
+        summary = log.summary(
             files, len(links), items=links["item"].nunique(), said_none=int((none & ~overruled).sum())
         )
     write_table(out, "given_links", links)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from kgrec.assets.ingestion.fields import has_width, split_line
-from kgrec.assets.ingestion.layout import Layout
+from kgrec.assets.ingestion.layout import TableLayout
 from kgrec.assets.ingestion.settings import Source
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.text import Block
@@ -42,7 +42,7 @@ class _Sample:
         return Header(self.separator, names, max(stored_width, len(names)), first_row, lines_above)
 
 
-def find_header(block: Block, file: SourceFile, source: Source, layout: Layout) -> Header:
+def find_header(block: Block, file: SourceFile, source: Source, layout: TableLayout) -> Header:
     """Where no header will do, give the likeliest, for the layout to refuse in its own words."""
     lines = block.sample()
     samples = [_Sample(lines, separator) for separator in (("\t",) if source.format == "tsv" else SEPARATORS)]
@@ -72,7 +72,7 @@ def find_header(block: Block, file: SourceFile, source: Source, layout: Layout) 
     return samples[0].header(samples[0].full_rows[0], first_row, remarks)
 
 
-def _is_amid_data(sample: _Sample, index: int, layout: Layout) -> bool:
+def _is_amid_data(sample: _Sample, index: int, layout: TableLayout) -> bool:
     """Where one column is all that a header needs, a row with a word such as "movie" could pass for it."""
     above = (row for at, row in sample.rows.items() if at < index)
     return len(layout.required) == 1 and any(has_width(row, sample.width) and all(row[:2]) for row in above)

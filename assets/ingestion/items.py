@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 
 from kgrec.assets.ingestion.attributes import may_be_attribute, split_cells, unescape, why_not_facts
 from kgrec.assets.ingestion.item_columns import availability, typed
-from kgrec.assets.ingestion.layout import ITEM_HEADERS, LIST_MARK, OTHER, Layout, column_name, plain
-from kgrec.assets.ingestion.ledger import Ledger, open_ledger
+from kgrec.assets.ingestion.layout import ITEM_HEADERS, LIST_MARK, OTHER, TableLayout, column_name, plain
+from kgrec.assets.ingestion.rejects import RejectLog, open_reject_log
 from kgrec.assets.ingestion.settings import ItemsSource
 from kgrec.assets.ingestion.sources import SourceFile, source_files
 from kgrec.assets.ingestion.tabular import read_rows
@@ -33,7 +33,7 @@ def _headerless(name: str, separator: str, rows: list[list[str]]) -> list[str] |
     return names if rows[0][0].isdigit() and len(rows[0]) == len(names) else None
 
 
-LAYOUT = Layout(
+LAYOUT = TableLayout(
     headers={
         "item": (*ITEM_HEADERS[:3], "id", *ITEM_HEADERS[3:]),
         "title": (
@@ -75,23 +75,23 @@ class ItemTables:
 
 def load_items(source: ItemsSource, base: Path, cache: Path) -> ItemTables:
     """Read an item source as it is now, outside the pipeline. Paths are relative to `base`."""
-    return _item_tables(source, source_files(source, base, cache), Ledger(source))
+    return _item_tables(source, source_files(source, base, cache), RejectLog(source))
 
 
 def read_items(source: ItemsSource, files: list[SourceFile], out: Path) -> Summary:
-    with open_ledger(source, out) as ledger:
-        tables = _item_tables(source, files, ledger)
+    with open_reject_log(source, out) as log:
+        tables = _item_tables(source, files, log)
     write_table(out, "items", tables.columns)
     write_table(out, "attributes", tables.attributes)
     pq.write_table(tables.columns, table_path(out, ITEM_COLUMNS))
     return tables.summary
 
 
-def _item_tables(source: ItemsSource, files: list[SourceFile], ledger: Ledger) -> ItemTables:
-    rows = _read_cells(source, files, ledger)
+def _item_tables(source: ItemsSource, files: list[SourceFile], log: RejectLog) -> ItemTables:
+    rows = _read_cells(source, files, log)
     last = rows[~rows.index.duplicated(keep="last")]
-    ledger.drop("repeated item", len(rows) - len(last))
-    summary = ledger.summary(files, len(last))
+    log.drop("repeated item", len(rows) - len(last))
+    summary = log.summary(files, len(last))
     headers = summary.counts["columns"]
 
     absent = pd.Series("", last.index, str)
@@ -140,7 +140,7 @@ def _item_tables(source: ItemsSource, files: list[SourceFile], ledger: Ledger) -
     return ItemTables(pa.table(columns), attributes, summary)
 
 
-def _read_cells(source: ItemsSource, files: list[SourceFile], ledger: Ledger) -> pd.DataFrame:
+def _read_cells(source: ItemsSource, files: list[SourceFile], log: RejectLog) -> pd.DataFrame:
     """By item: the text of each role and of each column, and the `file` that the row is from."""
     seen: set[str] = set()
     chosen = {plain(name) for name in source.attributes or ()}
@@ -152,7 +152,7 @@ def _read_cells(source: ItemsSource, files: list[SourceFile], ledger: Ledger) ->
 
     batches = [
         pa.table(rows.columns | {"file": pa.repeat(rows.file.name, len(rows))})
-        for rows in read_rows(files, source, replace(LAYOUT, keeps=keeps), ledger)
+        for rows in read_rows(files, source, replace(LAYOUT, keeps=keeps), log)
     ]
     for name in source.attributes or ():
         if seen and plain(name) not in map(plain, seen):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from kgrec.assets.ingestion.ledger import Ledger
+from kgrec.assets.ingestion.rejects import RejectLog
 from kgrec.assets.ingestion.settings import Source
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.models.arrays import Array
@@ -39,7 +39,7 @@ def plain(header: str) -> str:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """What one kind of table holds."""
 
     headers: dict[str, Sequence[str]]
@@ -136,12 +136,12 @@ class Rows:
         columns = {role: column.filter(keep) for role, column in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[~unwanted])
 
-    def reject(self, faults: dict[str, Array], ledger: Ledger) -> "Rows":
+    def reject(self, faults: dict[str, Array], log: RejectLog) -> "Rows":
         """Leave out the faulty rows, each for the first reason that applies."""
         unwanted = np.zeros(len(self), bool)
         for reason, faulty in faults.items():
             for line in self.lines[faulty & ~unwanted]:
-                ledger.reject(self.file, line, reason, self.text(line))
+                log.reject(self.file, line, reason, self.text(line))
             unwanted |= faulty
         return self.without(unwanted)
 

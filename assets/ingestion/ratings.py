@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from kgrec.assets.ingestion.layout import ITEM_HEADERS, Layout, Rows, flags
-from kgrec.assets.ingestion.ledger import Ledger, open_ledger
+from kgrec.assets.ingestion.layout import ITEM_HEADERS, Rows, TableLayout, flags
 from kgrec.assets.ingestion.logged_items import LoggedItems
+from kgrec.assets.ingestion.rejects import RejectLog, open_reject_log
 from kgrec.assets.ingestion.settings import RatingsSource
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.tabular import read_rows
@@ -52,7 +52,7 @@ def _headerless(name: str, separator: str, rows: list[list[str]]) -> list[str] |
     return None
 
 
-LAYOUT = Layout(
+LAYOUT = TableLayout(
     headers={
         "user": (
             "user userid",
@@ -91,9 +91,9 @@ LAYOUT = Layout(
 def read_ratings(source: RatingsSource, files: list[SourceFile], out: Path) -> Summary:
     tally, logged = Counter[str](), LoggedItems()
     present: dict[str, set[str]] = {}
-    with open_ledger(source, out) as ledger, table_writer(out, "ratings") as writer:
+    with open_reject_log(source, out) as log, table_writer(out, "ratings") as writer:
         for file in files:
-            for rows in _read_file(file, source, ledger, tally):
+            for rows in _read_file(file, source, log, tally):
                 present.setdefault(file.name, set()).update(rows.columns)
                 columns = rows.columns | {"line": np.arange(len(rows)) + tally["rows"] + 1}
                 if file.part:
@@ -109,7 +109,7 @@ def read_ratings(source: RatingsSource, files: list[SourceFile], out: Path) -> S
                 tally["anonymous"] += table["user"].null_count
                 tally["in a session"] += len(rows) - table["session"].null_count
                 tally["unrated"] += columns["rating"].null_count if "rating" in columns else 0
-        summary = ledger.summary(files, tally["rows"], anonymous=tally["anonymous"])
+        summary = log.summary(files, tally["rows"], anonymous=tally["anonymous"])
     pq.write_table(logged.table(), table_path(out, ITEM_COLUMNS))
     _check_users(files, tally, summary)
     _check_files_agree(files, present, summary)
@@ -118,7 +118,7 @@ def read_ratings(source: RatingsSource, files: list[SourceFile], out: Path) -> S
     return summary
 
 
-def _read_file(file: SourceFile, source: RatingsSource, ledger: Ledger, tally: Counter[str]) -> Iterator[Rows]:
+def _read_file(file: SourceFile, source: RatingsSource, log: RejectLog, tally: Counter[str]) -> Iterator[Rows]:
     readers: dict[str, Callable[[Rows, str], pa.Array]] = {
         "rating": NumberReader(source.decimal),
         "time": TimeReader(source.day_first),
@@ -130,7 +130,7 @@ def _read_file(file: SourceFile, source: RatingsSource, ledger: Ledger, tally: C
         "title": lambda rows, role: or_null(rows.columns[role]),
         "user": lambda rows, role: pc.if_else(pc.equal(rows.columns[role], ""), None, rows.columns[role]),
     }
-    for rows in read_rows([file], source, LAYOUT, ledger):
+    for rows in read_rows([file], source, LAYOUT, log):
         tally["called null"] += rows.columns["user"].null_count if "user" in rows.columns else 0
         values = {role: read(rows, role) for role, read in readers.items() if role in rows.columns}
         faults = {}
@@ -138,7 +138,7 @@ def _read_file(file: SourceFile, source: RatingsSource, ledger: Ledger, tally: C
             if role in values and values[role].null_count:
                 unread = flags(values[role].is_null())
                 faults[fault] = unread if role == "label" else unread & _has_value(rows.columns[role])
-        yield rows.with_columns(**values).reject(faults, ledger)
+        yield rows.with_columns(**values).reject(faults, log)
 
 
 def _check_users(files: list[SourceFile], tally: Counter[str], summary: Summary) -> None:

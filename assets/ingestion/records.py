@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json as arrow_json
 
-from kgrec.assets.ingestion.layout import LIST_MARK, Layout, Rows
-from kgrec.assets.ingestion.ledger import Ledger
+from kgrec.assets.ingestion.layout import LIST_MARK, Rows, TableLayout
+from kgrec.assets.ingestion.rejects import RejectLog
 from kgrec.assets.ingestion.settings import Source
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.text import Block
@@ -54,15 +54,15 @@ def cell(value: Any) -> str | None:
 
 
 def read_records(
-    blocks: Iterator[Block], file: SourceFile, source: Source, layout: Layout, ledger: Ledger
+    blocks: Iterator[Block], file: SourceFile, source: Source, layout: TableLayout, log: RejectLog
 ) -> Iterator[Rows]:
     headers: dict[str, str] = {}
     for block in blocks:
         # After the first block has shown the keys, Arrow can read the same few from each regular block.
         if headers and not layout.keeps and (columns := _parse_regular(block, headers)):
-            ledger.rows_in += len(block)
+            log.rows_in += len(block)
             yield Rows(file, headers, columns, block.first_line + np.arange(len(block)), block.numbered_line)
-        elif records := _parse_block(block, file, ledger):
+        elif records := _parse_block(block, file, log):
             # A key may be missing from any record, so each block's keys are added to those that have a role.
             names = list(dict.fromkeys([*headers.values(), *(key for record in records.values() for key in record)]))
             positions = layout.positions(names, source, file)
@@ -96,15 +96,15 @@ def _parse_regular(block: Block, headers: dict[str, str]) -> dict[str, pa.Array]
     return columns if len(table) == len(block) else None
 
 
-def _parse_block(block: Block, file: SourceFile, ledger: Ledger) -> dict[int, dict[str, Any]]:
+def _parse_block(block: Block, file: SourceFile, log: RejectLog) -> dict[int, dict[str, Any]]:
     records = {}
     numbers = block.first_line + np.flatnonzero(~block.blank)
     for number, line in zip(numbers.tolist(), block.lines.filter(~block.blank).to_pylist(), strict=True):
-        ledger.rows_in += 1
+        log.rows_in += 1
         try:
             records[number] = _parse_record(line)
         except ValueError as error:
-            ledger.reject(file, number, str(error), line)
+            log.reject(file, number, str(error), line)
     return records
 
 

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from kgrec.assets.ingestion.delimited import read_delimited
-from kgrec.assets.ingestion.layout import Layout, Rows, flags
-from kgrec.assets.ingestion.ledger import Ledger
+from kgrec.assets.ingestion.layout import Rows, TableLayout, flags
 from kgrec.assets.ingestion.records import cell, read_records
+from kgrec.assets.ingestion.rejects import RejectLog
 from kgrec.assets.ingestion.settings import Source
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.text import Block, open_bytes, read_blocks
@@ -31,27 +31,27 @@ def is_parquet(file: SourceFile, source: Source) -> bool:
     return file.name.lower().endswith((".parquet", ".pq"))
 
 
-def read_rows(files: list[SourceFile], source: Source, layout: Layout, ledger: Ledger) -> Iterator[Rows]:
+def read_rows(files: list[SourceFile], source: Source, layout: TableLayout, log: RejectLog) -> Iterator[Rows]:
     """Blank rows are passed over, and rows that lack a required value are rejected."""
     for file in files:
-        before = ledger.rows_in
+        before = log.rows_in
         ids = {role: IdReader() for role in ("user", "item", "session")}
         reader = _read_parquet if is_parquet(file, source) else _read_text
-        for rows in reader(file, source, layout, ledger):
-            ledger.counts["columns"] = rows.headers
-            if tidy := _tidy(rows, layout, ids, ledger):
+        for rows in reader(file, source, layout, log):
+            log.counts["columns"] = rows.headers
+            if tidy := _tidy(rows, layout, ids, log):
                 yield tidy
-        if ledger.rows_in == before:
-            ledger.warnings.append(f"{file.name} has no rows.")
+        if log.rows_in == before:
+            log.warnings.append(f"{file.name} has no rows.")
 
 
-def _read_text(file: SourceFile, source: Source, layout: Layout, ledger: Ledger) -> Iterator[Rows]:
+def _read_text(file: SourceFile, source: Source, layout: TableLayout, log: RejectLog) -> Iterator[Rows]:
     with closing(read_blocks(file, source.encoding)) as blocks:
-        yield from _read_blocks(blocks, file, source, layout, ledger)
+        yield from _read_blocks(blocks, file, source, layout, log)
 
 
 def _read_blocks(
-    blocks: Iterator[Block], file: SourceFile, source: Source, layout: Layout, ledger: Ledger
+    blocks: Iterator[Block], file: SourceFile, source: Source, layout: TableLayout, log: RejectLog
 ) -> Iterator[Rows]:
     first = next((block for block in blocks if not block.blank.all()), None)
     if first is None:
@@ -64,12 +64,12 @@ def _read_blocks(
         )
     mostly_objects = 2 * sum(bool(re.match(r"""\s*\{\s*["']""", line)) for line in sample) >= len(sample)
     if source.format == "jsonl" or (source.format is None and mostly_objects):
-        yield from read_records(chain([first], blocks), file, source, layout, ledger)
+        yield from read_records(chain([first], blocks), file, source, layout, log)
     else:
-        yield from read_delimited(first, blocks, file, source, layout, ledger)
+        yield from read_delimited(first, blocks, file, source, layout, log)
 
 
-def _read_parquet(file: SourceFile, source: Source, layout: Layout, ledger: Ledger) -> Iterator[Rows]:
+def _read_parquet(file: SourceFile, source: Source, layout: TableLayout, log: RejectLog) -> Iterator[Rows]:
     with open_bytes(file) as (stream, _):
         try:
             parquet = pq.ParquetFile(stream, pre_buffer=False)
@@ -85,7 +85,7 @@ def _read_parquet(file: SourceFile, source: Source, layout: Layout, ledger: Ledg
             headers = layout.headers_of(positions, listed)
             line = 1
             for batch in parquet.iter_batches(PARQUET_BATCH_ROWS, columns=list(set(names.values()))):
-                ledger.rows_in += len(batch)
+                log.rows_in += len(batch)
                 yield _parquet_rows(file, headers, batch, names, line)
                 line += len(batch)
         except (pa.ArrowException, OSError, EOFError) as error:
@@ -117,7 +117,7 @@ def _parquet_rows(
     return Rows(file, headers, columns, np.arange(first_line, first_line + len(batch)), text)
 
 
-def _tidy(rows: Rows, layout: Layout, ids: dict[str, IdReader], ledger: Ledger) -> Rows:
+def _tidy(rows: Rows, layout: TableLayout, ids: dict[str, IdReader], log: RejectLog) -> Rows:
     texts = {role: column for role, column in rows.columns.items() if column.type == pa.string()}
     rows = rows.with_columns(**{role: pc.utf8_trim(texts[role].fill_null(""), _SPACES) for role in texts})
     missing = {role: flags(pc.equal(rows.columns[role], "")) for role in layout.required if role not in layout.optional}
@@ -125,7 +125,7 @@ def _tidy(rows: Rows, layout: Layout, ids: dict[str, IdReader], ledger: Ledger) 
     blank = np.logical_and.reduce(list(missing.values()))
     for at in np.flatnonzero(blank):
         blank[at] = not re.search(r"\w", rows.text(rows.lines[at]))
-    ledger.rows_in -= int(blank.sum())
+    log.rows_in -= int(blank.sum())
 
     # Files joined with `cat` repeat their header.
     headers = rows.headers
@@ -133,10 +133,10 @@ def _tidy(rows: Rows, layout: Layout, ids: dict[str, IdReader], ledger: Ledger) 
     repeated = flags(pc.equal(rows.columns[first], headers[first])).copy()
     for role in headers.keys() & texts.keys() if repeated.any() else ():
         repeated &= flags(pc.equal(rows.columns[role], headers[role]))
-    ledger.drop("repeated header", repeated.sum())
+    log.drop("repeated header", repeated.sum())
 
     skipped = blank | repeated
     rows = rows.without(skipped)
     rows = rows.with_columns(**{role: read(rows.columns[role]) for role, read in ids.items() if role in headers})
     faults = {f"no {role}": flags(pc.equal(rows.columns[role], "").fill_null(True)) for role in missing}
-    return rows.reject(faults, ledger)
+    return rows.reject(faults, log)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from kgrec.assets.graph.facts import stage_files
 from kgrec.assets.graph.predicates import Relations
 from kgrec.assets.graph.statements import open_staging
-from kgrec.assets.ingestion.ledger import open_ledger
+from kgrec.assets.ingestion.rejects import open_reject_log
 from kgrec.assets.ingestion.settings import GraphSource
 from kgrec.models.errors import KgrecError
 from tests.support.raw_files import freebase_dump, run_reader
@@ -23,10 +23,10 @@ EDGE = "<http://e/a> <http://e/b> <http://e/c> .\n"
 
 def stage(source, files, out):
     relations = Relations(source.relations)
-    with open_ledger(source, out) as ledger:
-        with open_staging(out, relations, ledger) as staging:
-            stage_files(files, source, relations, staging, ledger)
-        return ledger.summary(files, ledger.rows_in - ledger.dropped.total())
+    with open_reject_log(source, out) as log:
+        with open_staging(out, relations, log) as staging:
+            stage_files(files, source, relations, staging, log)
+        return log.summary(files, log.rows_in - log.dropped.total())
 
 
 def staged(content, name="graph.nt", **settings):

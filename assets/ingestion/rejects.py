@@ -20,7 +20,7 @@ JUDGED_EVERY = 50_000
 """Rejects. A hopeless file fails after this many, without being read to its end."""
 
 
-class Ledger:
+class RejectLog:
     def __init__(self, source: Source, writer: pq.ParquetWriter | None = None) -> None:
         self.rows_in = 0
         self.dropped: Counter[str] = Counter()
@@ -83,7 +83,7 @@ class Ledger:
 
 
 @contextmanager
-def open_ledger(source: Source, out: Path) -> Iterator[Ledger]:
-    """A ledger that writes the `rejects` table."""
+def open_reject_log(source: Source, out: Path) -> Iterator[RejectLog]:
+    """A log that writes the `rejects` table."""
     with table_writer(out, "rejects") as writer:
-        yield Ledger(source, writer)
+        yield RejectLog(source, writer)
