@@ -1,5 +1,6 @@
 """A kgrec.toml as read from disk, with the places in its home folder."""
 
+import sys
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from pydantic import ValidationError
 from kgrec.assets.settings import DatasetSettings, Settings
 from kgrec.models.contract import Model
 from kgrec.models.errors import KgrecError, unknown_name
-from kgrec.models.zoo import new_model
+from kgrec.models.zoo import is_path, new_model
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ def load_project(config: Path, overrides: Sequence[str] = (), only: str | None =
     values = read_toml(config)
     for override in overrides:
         _apply_override(values, override, only)
+    if str(config.parent) not in sys.path and _has_own_models(values):
+        sys.path.append(str(config.parent))  # Last, so that a folder of the user's hides no library.
     with _naming_keys(config):
         return Project(config, Settings.model_validate(values))
 
@@ -83,6 +86,12 @@ def parse_value(text: str) -> Any:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         return text
+
+
+def _has_own_models(values: dict[str, Any]) -> bool:
+    datasets = values.get("datasets")
+    tables = [table for table in datasets.values() if isinstance(table, dict)] if isinstance(datasets, dict) else []
+    return any(is_path(str(table.get("models", ""))) for table in tables)
 
 
 def _apply_override(values: dict[str, Any], override: str, only: str | None) -> None:

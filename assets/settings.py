@@ -11,11 +11,13 @@ from kgrec.assets.ingestion.settings import GraphSource, ItemsSource, LinksSourc
 from kgrec.assets.linking.settings import LinkingSettings
 from kgrec.assets.promotion.settings import PromotionSettings
 from kgrec.assets.spark_settings import SparkSettings
-from kgrec.assets.splitting.settings import SplitSettings
-from kgrec.models.errors import unknown_name
+from kgrec.assets.splitting.settings import Repeats, SplitSettings
+from kgrec.assets.tracking.settings import RetentionSettings
+from kgrec.models.errors import KgrecError, unknown_name
 from kgrec.models.evaluation.metrics import CUTOFFS, RANKING_METRICS
+from kgrec.models.serving.settings import RuleSettings
 from kgrec.models.settings import StrictSettings
-from kgrec.models.zoo import MODELS
+from kgrec.models.zoo import model_name
 
 OBJECTIVES = ["auc", *(f"{name}_at_{k}" for name in RANKING_METRICS for k in CUTOFFS)]
 
@@ -35,8 +37,12 @@ class DatasetSettings(StrictSettings):
     """Whether items with no entity stay in the catalogue. The papers drop them."""
     split: SplitSettings = Field(default_factory=SplitSettings)
     """How rows are divided into training, validation and test."""
-    models: list[str] = Field(["popularity", "ease", "transe-cf", "prkg-di", "fusion"], min_length=1)
-    """The models to train and compare."""
+    repeats: Repeats = "auto"
+    """Whether a list may hold what its user already had. "auto" allows it where people come back for things."""
+    models: list[str] = Field(
+        ["popularity", "trending", "buy-again", "ease", "transe-cf", "prkg-di", "fusion"], min_length=1
+    )
+    """The models to train and compare: by name, or your own by a path such as "mypackage.models:CoLikes"."""
     params: dict[str, dict[str, Any]] = {}
     """Each model's own settings, by its name."""
     objective: str = "ndcg_at_20"
@@ -49,6 +55,10 @@ class DatasetSettings(StrictSettings):
     """Whether the winner is refitted on all rows before it serves."""
     promotion: PromotionSettings = Field(default_factory=PromotionSettings)
     """When new data may train, and when a challenger replaces the champion."""
+    rules: RuleSettings = Field(default_factory=RuleSettings)
+    """Standing rules, which every served list keeps to."""
+    retention: RetentionSettings = Field(default_factory=RetentionSettings)
+    """How many old versions stay."""
     schedule: str | None = None
     """A cron expression for retraining, followed while `kgrec ui` runs."""
     timezone: str = "UTC"
@@ -59,18 +69,31 @@ class DatasetSettings(StrictSettings):
     """How long the source files must stay unchanged before `watch` retrains."""
     published: Literal["lastfm", "book-crossing", "ml-20m"] | None = None
     """The benchmark whose published figures the report sets beside ours."""
-    repeats: PositiveInt = 1
-    """Seeds per trial in a study."""
+    seeds: PositiveInt = 1
+    """Seeds per trial in a study. A whole number given as `repeats` sets it too."""
     studies: list[str] = []
     """Studies to show as assets in the Dagster UI. `kgrec study` runs any study without this."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _counted_repeats(cls, values: Any) -> Any:
+        if isinstance(values, dict) and type(values.get("repeats")) is int:
+            return {**values, "seeds": values["repeats"], "repeats": "auto"}
+        return values
+
     @field_validator("models", "params")
     @classmethod
-    def _known_models(cls, names: Any) -> Any:
-        for name in names:
-            if name not in MODELS:
-                raise ValueError(unknown_name("model", name, MODELS))
-        return list(dict.fromkeys(names)) if isinstance(names, list) else names
+    def _known_models(cls, given: Any) -> Any:
+        """From here on, a model that was given by its path goes by its name."""
+        try:
+            names = [model_name(each) for each in given]
+        except KgrecError as error:
+            raise ValueError(str(error)) from None
+        if isinstance(given, dict):
+            return dict(zip(names, given.values(), strict=True))
+        if len(set(names)) < len(set(given)):
+            raise ValueError("two of these models have one name. Give each class a `name` of its own.")
+        return list(dict.fromkeys(names))
 
     @field_validator("objective")
     @classmethod

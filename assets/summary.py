@@ -14,3 +14,5 @@ class Summary:
     """Other figures worth seeing, as JSON values, such as "users"."""
     warnings: list[str] = field(default_factory=list)
     """Sentences for the user. Each fails the asset's `no_warnings` check, without stopping the run."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences that say what the stage decided, such as how rows are split. Every run prints them."""

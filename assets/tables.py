@@ -3,13 +3,17 @@
 A table is `<name>.parquet` in a stage's output folder: one file, or a folder of parts where Spark wrote it.
 """
 
+import json
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
+
+from kgrec.models.data.traits import LogTraits
 
 TEXT, FLOAT, FLAG = pa.string(), pa.float64(), pa.bool_()
 SMALL, INT, LONG = pa.int8(), pa.int32(), pa.int64()
@@ -20,6 +24,7 @@ def _schema(**columns: pa.DataType) -> pa.Schema:
 
 
 # `time` is milliseconds since 1970, UTC. `line` counts rows across a source's files, and breaks ties in time.
+EVENT = {"event": TEXT, "weight": FLOAT, "quantity": FLOAT, "line": LONG}
 SCHEMAS = {
     "rejects": _schema(source=TEXT, line=LONG, reason=TEXT, text=TEXT),
     "ratings": _schema(
@@ -40,6 +45,7 @@ SCHEMAS = {
     "edges": _schema(head=TEXT, relation=TEXT, tail=TEXT),
     "names": _schema(entity=TEXT, name=TEXT, is_alias=FLAG),
     "types": _schema(entity=TEXT, type=TEXT),
+    "subclasses": _schema(type=TEXT, parent=TEXT),
     "years": _schema(entity=TEXT, year=INT),
     "catalogue": _schema(item=TEXT, title=TEXT, year=INT),
     "links": _schema(
@@ -57,9 +63,9 @@ SCHEMAS = {
     ),
     "triples": _schema(head=TEXT, relation=TEXT, tail=TEXT, head_is_item=FLAG),
     "entities": _schema(entity=TEXT, name=TEXT),
-    "interactions": _schema(user=TEXT, item=TEXT, label=SMALL, part=TEXT, rating=FLOAT, time=LONG),
-    "splits": _schema(user=TEXT, item=TEXT, label=SMALL, part=TEXT, rating=FLOAT, time=LONG, gate=FLAG),
-    "low_ratings": _schema(user=TEXT, item=TEXT, part=TEXT, rating=FLOAT, time=LONG),
+    "interactions": _schema(user=TEXT, item=TEXT, label=SMALL, part=TEXT, rating=FLOAT, time=LONG, **EVENT),
+    "splits": _schema(user=TEXT, item=TEXT, label=SMALL, part=TEXT, rating=FLOAT, time=LONG, gate=FLAG, **EVENT),
+    "low_ratings": _schema(user=TEXT, item=TEXT, part=TEXT, rating=FLOAT, time=LONG, gate=FLAG, **EVENT),
     "predictions": _schema(model=TEXT, user=TEXT, item=TEXT, label=SMALL, score=FLOAT),
     "rankings": _schema(model=TEXT, user=TEXT, rank=INT, item=TEXT),
     "metrics": _schema(model=TEXT, part=TEXT, metric=TEXT, value=FLOAT),
@@ -84,10 +90,17 @@ def table_batches(
     folder: Path, name: str, columns: list[str] | None = None, size: int = 1 << 20
 ) -> Iterator[pa.RecordBatch]:
     """One batch in memory at a time. A dataset's own scanner runs ahead of a slow reader, through the whole table."""
-    for part in ds.dataset(table_path(folder, name), format="parquet").files:
+    fields = [SCHEMAS[name].field(column) for column in columns or SCHEMAS[name].names]
+    return (
+        pa.record_batch(_filled(batch, fields)) for batch in stored_batches(table_path(folder, name), columns, size)
+    )
+
+
+def stored_batches(path: Path, columns: list[str] | None = None, size: int = 1 << 20) -> Iterator[pa.RecordBatch]:
+    """The same, with just the columns that were written."""
+    for part in ds.dataset(path, format="parquet").files:
         with pq.ParquetFile(part, pre_buffer=False, buffer_size=1 << 20) as file:
-            for batch in file.iter_batches(size, columns=columns):
-                yield pa.record_batch(_filled(batch, map(SCHEMAS[name].field, columns or SCHEMAS[name].names)))
+            yield from file.iter_batches(size, columns=columns)
 
 
 def _filled(rows: pa.Table | pa.RecordBatch, fields: Iterable[pa.Field]) -> dict[str, Any]:
@@ -112,3 +125,13 @@ def write_table(folder: Path, name: str, rows: Any = None) -> None:
     table = schema.empty_table() if rows is None else pa.table(_filled(pa.table(rows), schema)).cast(schema)
     with table_writer(folder, name) as writer:
         writer.write_table(table)
+
+
+def write_traits(folder: Path, traits: LogTraits) -> None:
+    (folder / "traits.json").write_text(json.dumps(asdict(traits)))
+
+
+def read_traits(folder: Path) -> LogTraits:
+    """Format 1 stored none. Its splits were all evaluated as random ones are."""
+    path = folder / "traits.json"
+    return LogTraits(**json.loads(path.read_text())) if path.exists() else LogTraits()

@@ -9,7 +9,6 @@ from kgrec.assets.settings import DatasetSettings
 from kgrec.assets.storage.store import Store
 from kgrec.assets.tables import SCHEMAS, open_table, table_batches, table_path
 from kgrec.models.errors import KgrecError, unknown_name
-from kgrec.models.zoo import MODELS
 
 SOURCES = ("ratings", "items", "link-table", "facts")
 DATA_ASSETS = (*SOURCES, "catalogue", "links", "triples", "interactions", "splits")
@@ -58,7 +57,8 @@ def current_models(store: Store) -> list[str]:
     """The models of the last whole run and any trained since, less those made from older data."""
     metrics = store.current("metrics")
     last_run, since = (list(metrics.inputs), metrics.folder.stat().st_mtime) if metrics else ([], 0.0)
-    consistent = [name for name in dict.fromkeys([*last_run, *MODELS]) if store.is_consistent(name)]
+    trained = [name for name in store.assets() if table_path(store.require(name).folder, "rankings").exists()]
+    consistent = [name for name in dict.fromkeys([*last_run, *trained]) if store.is_consistent(name)]
     current = [name for name in consistent if name in last_run or store.require(name).folder.stat().st_mtime > since]
     return current or last_run
 

@@ -12,7 +12,8 @@ import pandas as pd
 
 from benchmarks.datasets import WORK, load, prepared
 from kgrec.assets.project import parse_value
-from kgrec.assets.storage.digests import code_digest, output_digest, value_digest
+from kgrec.assets.storage.code import code_digest
+from kgrec.assets.storage.digests import output_digest, value_digest
 from kgrec.models.bundle import Bundle
 from kgrec.models.contract import Run
 from kgrec.models.data.dataset import Dataset, Part

@@ -12,7 +12,6 @@ from benchmarks.datasets import load, prepared
 from kgrec.models import Recommendation, Recommender
 from kgrec.models.arrays import Array
 from kgrec.models.bundle import Bundle
-from kgrec.models.data.dataset import Seen
 from kgrec.models.serving.profiles import as_users
 
 LEAST_LIKES = 6
@@ -23,7 +22,7 @@ def removals(bundle: Bundle, liked: Array, place: Recommendation, random: np.ran
     """The cited items, and as many uncited ones chosen in two ways."""
     cited = bundle.catalogue.items.numbers(reason.liked.item for reason in place.reasons if reason.liked)
     others = np.setdiff1d(liked, cited)
-    counts = np.bincount(bundle.history.indices)[others]
+    counts = np.bincount(bundle.history.items)[others]
     return {
         "cited": cited,
         "random": random.choice(others, len(cited), replace=False),
@@ -35,9 +34,8 @@ def trials(bundle: Bundle, n_users: int) -> Iterator[dict[str, float]]:
     """One for each of the top places of a seeded sample of users."""
     recommender, random = Recommender(bundle), np.random.default_rng(0)
     recommender.warm_up()
-    catalogue, likes = bundle.catalogue, bundle.history.copy()
-    likes.data[likes.data == Seen.LOW_RATING] = 0
-    likes.eliminate_zeros()
+    catalogue = bundle.catalogue
+    likes = bundle.history.likes().matrix(len(catalogue.items))
     ids, relations = catalogue.node_ids, catalogue.relations
     triples = {(ids[head], relations[relation], ids[tail]) for head, relation, tail in catalogue.graph.triples.tolist()}
     eligible = np.flatnonzero(np.diff(likes.indptr)[: bundle.n_trained_users] >= LEAST_LIKES)

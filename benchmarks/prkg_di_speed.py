@@ -49,7 +49,7 @@ def synthetic_movielens() -> TrainingData:
     negatives = Pairs(users, random.integers(shape.items, size=len(users)), np.zeros(len(users)))
     edges = triples.drop_duplicates().to_numpy()
     graph = Graph(shape.items, edges.max() + 1, edges[:, 1].max() + 1, edges, edges[:, 0], np.arange(shape.items))
-    return TrainingData(graph.with_triples(edges, np.arange(len(edges))), positives, positives, negatives, None)
+    return TrainingData.from_matrix(graph.with_triples(edges, np.arange(len(edges))), positives, negatives)
 
 
 def cpu_seconds(job: Callable[[], object]) -> float:

@@ -57,10 +57,10 @@ def our_seconds(name: str, dataset: Dataset) -> dict[str, float]:
     model.fit(data, Run(device="cpu", on_epoch=lambda epoch, figures: marks.append(time.process_time())))
     epoch = np.diff([*marks, time.process_time()] if name == "ease" else marks).min()
 
-    relevant, hidden = dataset.pairs(Part.TEST).positives(dataset.shape), dataset.positives_before(Part.TEST)
+    test, editions = dataset.holdout(Part.TEST), dataset.catalogue.editions
     marks = [time.process_time()]
     for _ in range(REPEATS):
-        mean(full_ranking(model, data.users, relevant, hidden, 20).per_user("recall", 20))
+        mean(full_ranking(model.retrieve, test, editions, 20).per_user("recall", 20))
         marks.append(time.process_time())
     return {"epoch": epoch, "ranking": np.diff(marks).min()}
 

@@ -70,7 +70,7 @@ def briefly_trained(dataset: Dataset) -> Iterator[Bundle]:
     embeddings = embed_graph(dataset.catalogue.graph, EmbeddingSettings(epochs=1), 0, "cpu")
     models: dict[str, Model[Any]] = {}
     for name, settings in BRIEF_TRAINING.items():
-        model = fit_model(name, settings, dataset.training, Run(device="cpu", embeddings=embeddings, parts=models))
+        model = fit_model(name, settings, dataset.training, Run(device="cpu", embeddings=embeddings, submodels=models))
         models[name] = model
         calibrator = calibrate(model, dataset)
         yield Bundle.evaluated(model, calibrator, dataset)

@@ -1,24 +1,28 @@
 """A fitted model with all that serving needs, saved as JSON and plain arrays."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+import pyarrow.parquet as pq
 
-from kgrec.models.arrays import State, sparse_from_state, sparse_to_state
+from kgrec.models.arrays import Array, State, entry_rows, sparse_from_state
 from kgrec.models.contract import Model
+from kgrec.models.data import Interactions, LogTraits, TrainingData
 from kgrec.models.data.catalogue import Catalogue
 from kgrec.models.data.dataset import Dataset
 from kgrec.models.data.vocabulary import Vocabulary
 from kgrec.models.errors import KgrecError
 from kgrec.models.evaluation.calibration import Calibrator
 from kgrec.models.graph import Graph
-from kgrec.models.zoo import new_model
+from kgrec.models.lists.cold_start import Ranker, readable_items
+from kgrec.models.zoo import model_path, new_model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+ATTRIBUTES = "attributes.parquet"
+FORMAT_1_LOW_RATING = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,24 +33,47 @@ class Bundle:
     users: Vocabulary
     n_trained_users: int
     """The model has rows for this many of the first users. It meets the others as newcomers."""
-    history: csr_array
-    """[users, items] `Seen` values."""
+    history: Interactions
+    """All that each user has done, held-out rows and dislikes included."""
+    traits: LogTraits
+    trend: Array
+    """[n_items]: the scores for someone of whom nothing is known, from all rows."""
+    readable: Array
+    """[n_items] flags: the items that tell the model something in a history."""
+    end: int
+    """The moment just after the newest row."""
     info: dict[str, Any] = field(default_factory=dict)
     """Where it came from: dataset, code version and data fingerprints."""
 
     @classmethod
-    def evaluated(cls, model: Model[Any], calibrator: Calibrator, dataset: Dataset, **info: Any) -> "Bundle":
-        """Of a model that was fitted on `dataset.training`."""
-        return cls(model, calibrator, dataset.catalogue, dataset.users, dataset.n_warm_users, dataset.history(), info)
+    def evaluated(
+        cls,
+        model: Model[Any],
+        calibrator: Calibrator,
+        dataset: Dataset,
+        fitted_on: TrainingData | None = None,
+        **info: Any,
+    ) -> "Bundle":
+        """Of a model that was fitted on `dataset.training`, unless `fitted_on` says otherwise."""
+        data, readable = fitted_on or dataset.training, Ranker.of(model, fitted_on or dataset.training).readable
+        trend, end = dataset.latest
+        known = dataset.catalogue, dataset.users, data.n_users, dataset.history(), dataset.traits
+        return cls(model, calibrator, *known, trend, readable, end, info)
+
+    @property
+    def ranker(self) -> Ranker:
+        return Ranker(self.model, self.trend, self.readable)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         catalogue, graph = self.catalogue, self.catalogue.graph
         description = {
             "format_version": FORMAT_VERSION,
-            "model": _save_model(self.model, folder),
+            "model": save_model(self.model, folder),
             "n_trained_users": self.n_trained_users,
             "n_items": graph.n_items,
+            "traits": asdict(self.traits),
+            "end": self.end,
             "info": self.info,
         }
         names = {
@@ -61,9 +88,14 @@ class Bundle:
             "editions": graph.editions,
             "calibrator.scores": self.calibrator.scores,
             "calibrator.log_odds": self.calibrator.log_odds,
-            **sparse_to_state("history", self.history),
+            "trend": self.trend,
+            "readable": self.readable,
+            **self.history.state("history"),
         }
         np.savez(folder / "data.npz", allow_pickle=False, **arrays)
+        if catalogue.attributes is not None:
+            with (folder / ATTRIBUTES).open("wb") as file:
+                pq.write_table(catalogue.attributes, file)
         (folder / "names.json").write_text(json.dumps(names))
         (folder / "bundle.json").write_text(json.dumps(description, indent=1))
 
@@ -79,34 +111,55 @@ class Bundle:
         arrays = _read_arrays(folder / "data.npz")
         node_ids, relations, n_items = names["node_ids"], names["relations"], description["n_items"]
         graph = Graph(n_items, len(node_ids), len(relations), arrays["triples"], arrays["facts"], arrays["editions"])
+        model = load_model(description["model"], folder, graph)
+        if description["format_version"] == 1:
+            arrays |= _from_format_1(arrays, model, graph)
+        attributes = pq.ParquetFile(folder / ATTRIBUTES).read() if (folder / ATTRIBUTES).exists() else None
+        items = Vocabulary(node_ids[:n_items])
         return cls(
-            model=_load_model(description["model"], folder, graph),
+            model=model,
             calibrator=Calibrator(arrays["calibrator.scores"], arrays["calibrator.log_odds"]),
-            catalogue=Catalogue(Vocabulary(node_ids[:n_items]), graph, node_ids, names["node_names"], relations),
+            catalogue=Catalogue(items, graph, node_ids, names["node_names"], relations, attributes),
             users=Vocabulary(names["users"]),
             n_trained_users=description["n_trained_users"],
-            history=sparse_from_state("history", arrays),
+            history=Interactions.from_state("history", arrays),
+            traits=LogTraits(**description.get("traits", {})),
+            trend=arrays["trend"],
+            readable=arrays["readable"],
+            end=description.get("end", 0),
             info=description["info"],
         )
 
 
-def _save_model(model: Model[Any], folder: Path, stem: str = "model") -> dict[str, Any]:
+def save_model(model: Model[Any], folder: Path, stem: str = "model") -> dict[str, Any]:
+    """Write the arrays of a model and its sub-models, and return the JSON values that `load_model` needs as well."""
     np.savez(folder / f"{stem}.npz", allow_pickle=False, **model.state())
     return {
         "name": model.name,
+        "path": model_path(type(model)),
         "settings": model.settings.model_dump(mode="json"),
         "choices": model.choices,
-        "parts": {key: _save_model(part, folder, f"{stem}.{key}") for key, part in model.parts.items()},
+        "parts": {key: save_model(each, folder, f"{stem}.{key}") for key, each in model.submodels.items()},
     }
 
 
-def _load_model(description: dict[str, Any], folder: Path, graph: Graph, stem: str = "model") -> Model[Any]:
-    model = new_model(description["name"], description["settings"])
+def load_model(description: dict[str, Any], folder: Path, graph: Graph, stem: str = "model") -> Model[Any]:
+    model = new_model(description.get("path", description["name"]), description["settings"])
     model.choices = description["choices"]
-    for key, part in description["parts"].items():
-        model.parts[key] = _load_model(part, folder, graph, f"{stem}.{key}")
+    for key, submodel in description["parts"].items():
+        model.submodels[key] = load_model(submodel, folder, graph, f"{stem}.{key}")
     model.restore(_read_arrays(folder / f"{stem}.npz"), graph)
     return model
+
+
+def _from_format_1(arrays: State, model: Model[Any], graph: Graph) -> State:
+    """Format 1 held each history as a row of a matrix, with no times, and no trend."""
+    matrix = sparse_from_state("history", arrays)
+    weights = np.where(matrix.data == FORMAT_1_LOW_RATING, -1, 1)
+    history = Interactions.of(entry_rows(matrix), matrix.shape[0], matrix.indices, weights=weights)
+    counts = np.bincount(matrix.indices[weights > 0], minlength=graph.n_items)
+    trend, readable = np.log1p(counts).astype(np.float32), readable_items(model, counts, graph)
+    return {**history.state("history"), "trend": trend, "readable": readable}
 
 
 def _read_arrays(path: Path) -> State:

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 
 from kgrec.models.arrays import Array, State
-from kgrec.models.data import TrainingData, Users
+from kgrec.models.data.queries import Allowed, Lists, Users
+from kgrec.models.data.training import TrainingData
 from kgrec.models.embeddings.settings import Embeddings, EmbeddingSettings
 from kgrec.models.graph import Graph
 from kgrec.models.settings import SearchSpace, StrictSettings
@@ -29,8 +30,8 @@ class Run:
     objective: str = "ndcg_at_20"
     embeddings: Embeddings | None = None
     """What `Model.wanted_embedding` asked for."""
-    parts: Mapping[str, "Model[Any]"] = field(default_factory=dict)
-    """The models of `Model.submodel_names`, fitted on the same rows."""
+    submodels: Mapping[str, "Model[Any]"] = field(default_factory=dict)
+    """What `Model.wanted_submodels` asked for, fitted on the same rows."""
     choices: Mapping[str, Any] | None = None
     """In a refit: the evaluated twin's `Model.choices`, to be used as they are."""
     checkpoint: Path | None = None
@@ -46,17 +47,21 @@ class Model(ABC, Generic[S]):
     search_space: ClassVar[SearchSpace] = {}
     uses_graph: ClassVar[bool] = True
     submodel_names: ClassVar[tuple[str, ...]] = ()
-    """Other models that this one is built from."""
+    """Other models that this one may be built from."""
 
     def __init__(self, settings: S) -> None:
         self.settings = settings
         self.choices: dict[str, Any] = {}
         """What validation decided, such as epochs or blend weights, as JSON values."""
-        self.parts: dict[str, Model[Any]] = {}
+        self.submodels: dict[str, Model[Any]] = {}
         """The fitted models that scoring needs. The bundle saves and restores them."""
 
     def wanted_embedding(self) -> EmbeddingSettings | None:
         return None
+
+    def wanted_submodels(self, data: TrainingData) -> tuple[str, ...]:
+        """Those of `submodel_names` that are worth fitting on this data."""
+        return self.submodel_names
 
     @abstractmethod
     def fit(self, data: TrainingData, run: Run) -> None:
@@ -66,21 +71,29 @@ class Model(ABC, Generic[S]):
     def score_items(self, users: Users) -> Array:
         """[batch, n_items] finite float32 scores, which order each user's list. The caller may overwrite them."""
 
+    def score_candidates(self, users: Users, items: Array) -> Array:
+        """[batch, places]: the scores of `items` [batch, places]. Override it where that is cheaper than all."""
+        return np.take_along_axis(self.score_items(users), items, 1)
+
+    def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
+        """Each user's best allowed items, in min(k, n_items) places. Override it to use an index or a shortlist."""
+        return allowed.best(self.score_items(users), k)
+
     def score_pairs(self, users: Users, positions: Array, items: Array) -> Array:
         """[n] click scores of `items[j]` for the user at `positions[j]`, comparable between users."""
         return self.score_items(users)[positions, items]
 
     @abstractmethod
     def state(self) -> State:
-        """The arrays that scoring needs, besides the graph, the choices and the parts."""
+        """The arrays that scoring needs, besides the graph, the choices and the sub-models."""
 
     @abstractmethod
     def restore(self, state: State, graph: Graph) -> None:
-        """Undo `state`, on the CPU. `choices` and `parts` are already in place."""
+        """Undo `state`, on the CPU. `choices` and `submodels` are already in place."""
 
     def graph_scores(self, users: Users) -> Array:
         """[batch, n_items]: the share of `score_items` that graph facts carry. The rest is collaborative."""
-        return np.zeros(users.history.shape, np.float32)
+        return np.zeros((len(users), users.n_items), np.float32)
 
     def relation_weights(self, user: Users) -> Array | None:
         """[n_relations]: how much one user weighs each of the graph's relations, if the model knows."""

@@ -1,8 +1,8 @@
 """The one object behind the CLI, the Python API, the MLflow model and the HTTP service."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import chain, islice, repeat
 from numbers import Integral
 from pathlib import Path
@@ -12,16 +12,16 @@ from scipy.sparse import csr_array
 
 from kgrec.models.arrays import Array
 from kgrec.models.bundle import Bundle
-from kgrec.models.data import Pairs, Users
-from kgrec.models.data.dataset import Seen
+from kgrec.models.data import Interactions
 from kgrec.models.errors import KgrecError
-from kgrec.models.evaluation.ranking import SCORES_PER_BATCH, click_scores, user_batches
+from kgrec.models.evaluation.ranking import SCORES_PER_BATCH, pair_scores, user_batches
+from kgrec.models.lists.choosing import Retrieve, Rules, choose_lists
 from kgrec.models.numerics.threads import MOST_THREADS, in_threads
+from kgrec.models.numerics.topk import NO_ITEM
 from kgrec.models.serving.explanations import Explainer
-from kgrec.models.serving.lookup import Id, ItemLookup, Names, as_id
+from kgrec.models.serving.lookup import Found, Id, ItemLookup, Names, as_id
 from kgrec.models.serving.profiles import Profile, as_users, build_profile
 from kgrec.models.serving.results import Answer, Explanation, Item, PairScore, Reason, Recommendation
-from kgrec.models.serving.selection import Selector
 from kgrec.models.serving.similarity import Similarity
 
 
@@ -30,8 +30,7 @@ class _Wanted:
     """The length of a list, and the caller's limits on it."""
 
     k: int
-    only: Array | None
-    excluded: Array
+    rules: Rules
     notes: tuple[str, ...]
 
 
@@ -41,11 +40,7 @@ class Recommender:
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
         self._n_items = len(bundle.catalogue.items)
-        liked = bundle.history.indices[bundle.history.data != Seen.LOW_RATING]
-        like_counts = np.bincount(liked, minlength=self._n_items)
-        self._popularity = np.log1p(like_counts).astype(np.float32)
-        self._lookup = ItemLookup(bundle.catalogue, like_counts)
-        self._selector = Selector(bundle.catalogue.graph.editions)
+        self._lookup = ItemLookup(bundle.catalogue, np.diff(self._likers.indptr))
 
     @classmethod
     def load(cls, location: str | Path, tracking_uri: str | None = None) -> "Recommender":
@@ -67,7 +62,7 @@ class Recommender:
 
     def warm_up(self) -> None:
         """Build the indexes and run the code that the first requests would otherwise wait for."""
-        item = self.bundle.catalogue.node_ids[int(self._popularity.argmax())]
+        item = self.bundle.catalogue.node_ids[int(self.bundle.trend.argmax())]
         self._lookup.find_all("", "named")
         self.recommend(self.users[0], item, k=1, explain=True)
         self.score([(self.users[0], item)])
@@ -102,8 +97,9 @@ class Recommender:
         requests = zip(users, repeat(())) if liked is None else zip(users, liked, strict=True)
         profiles = (self._profile(user, names) for user, names in requests)
         while batch := list(islice(profiles, MOST_THREADS * max(1, SCORES_PER_BATCH // self._n_items))):
-            for profile, scores in zip(batch, self._scores(batch), strict=True):
-                items = self._best(scores, profile.consumed, wanted)
+            spans = [batch[span] for span in user_batches(len(batch), self._n_items)]
+            lists = in_threads(partial(self._lists, self.bundle.ranker.retrieve, wanted), spans)
+            for profile, (items, scores) in zip(batch, chain(*lists), strict=True):
                 yield self._answer(profile, items, scores, explain, wanted.notes)
 
     def similar(
@@ -112,19 +108,25 @@ class Recommender:
         """The items that share most likers and graph facts with this one. Scores run from 0 to 1."""
         number, wanted = self._lookup.require(item), self._wanted(k, only, exclude)
         scores, by_graph = self._similarity.shares(number)
-        items = self._best(np.where(scores > 0, scores, -np.inf), np.array([number]), wanted)
+        alike = np.where(scores > 0, scores, -np.inf)[None]
+        wanted = replace(wanted, rules=replace(wanted.rules, repeats=False))
+        profile = build_profile(self.bundle, None, Found(np.array([number]), (), ()))
+        items, best = self._lists(lambda users, k, allowed: allowed.best(alike.copy(), k), wanted, [profile])[0]
         reasons = [
             (self._explainer.reason(number, n, scores[n], by_graph[n], "it is like"),) if explain else () for n in items
         ]
         lonely = () if len(items) else (f"No candidate shares a liker or a fact with {self._item(number).title}.",)
-        return Answer(self._places(items, scores, reasons), "liked", notes=wanted.notes + lonely)
+        return Answer(self._places(items, best, reasons), "liked", notes=wanted.notes + lonely)
 
     def explain(self, user: Id | None = None, item: Id | None = None, liked: Names = ()) -> Explanation:
         """Why `item` scores as it does, whether or not it would be recommended."""
         if item is None:
             raise KgrecError("Name the item to explain, by its id or title.")
         profile, items = self._profile(user, liked), np.array([self._lookup.require(item)])
-        answer = self._answer(profile, items, self._scores([profile])[0], explain=True)
+        users, ranker = as_users([profile], self._n_items), self.bundle.ranker
+        is_cold = profile.basis == "popularity"
+        scores = ranker.cold_scores(users)[:, items] if is_cold else ranker.model.score_candidates(users, items[None])
+        answer = self._answer(profile, items, scores[0], explain=True)
         place, about = answer.items[0], (answer.basis, answer.unknown, answer.notes, answer.relations)
         return Explanation(place.item, place.title, place.score, place.reasons, *about)
 
@@ -137,11 +139,8 @@ class Recommender:
         users = np.array([places.setdefault(user, len(places)) for user, _ in named])
         profiles = [self._profile(user, ()) for user in places]
         order = np.argsort(users, kind="stable")
-        rows = Pairs(users, np.array([item for _, item in named]), np.zeros(len(named))).where(order)
-        scores = np.empty(len(named))
-        scores[order] = click_scores(
-            self.bundle.model, lambda some: self._users([profiles[n] for n in some]), rows, self._n_items
-        )
+        items, scores = np.array([item for _, item in named]), np.empty(len(named))
+        scores[order] = pair_scores(self.bundle.model, as_users(profiles, self._n_items), users[order], items[order])
         probabilities = self.bundle.calibrator.probabilities(scores).tolist()
         return [
             PairScore(user, self.bundle.catalogue.node_ids[item], probability, user in self.bundle.users)
@@ -151,10 +150,7 @@ class Recommender:
     @cached_property
     def _likers(self) -> csr_array:
         """[n_items, users]."""
-        likes = self.bundle.history.copy()
-        likes.data = likes.data != Seen.LOW_RATING
-        likes.eliminate_zeros()
-        return likes.T.tocsr()
+        return self.bundle.history.likes().matrix(self._n_items).T.tocsr()
 
     @cached_property
     def _explainer(self) -> Explainer:
@@ -167,40 +163,36 @@ class Recommender:
     def _profile(self, user: Id | None, liked: Names) -> Profile:
         return build_profile(self.bundle, None if user is None else as_id(user), self._lookup.find_all(liked, "liked"))
 
-    def _users(self, profiles: Sequence[Profile]) -> Users:
-        return as_users([p.row for p in profiles], [p.liked for p in profiles], self._n_items)
-
     def _item(self, number: int) -> Item:
         return Item(self.bundle.catalogue.node_ids[number], self.bundle.catalogue.node_names[number])
 
-    def _scores(self, profiles: Sequence[Profile]) -> list[Array]:
-        """[n_items] for each profile."""
-        personal = [profile for profile in profiles if len(profile.liked)]
-        batches = [self._users(personal[span]) for span in user_batches(len(personal), self._n_items)]
-        rows = chain(*in_threads(self.bundle.model.score_items, batches))
-        return [next(rows) if len(profile.liked) else self._popularity for profile in profiles]
+    def _lists(self, retrieve: Retrieve, wanted: _Wanted, profiles: Sequence[Profile]) -> list[tuple[Array, Array]]:
+        """Each profile's items and their scores."""
+        past = Interactions.stacked([profile.past for profile in profiles])
+        lists = choose_lists(retrieve, as_users(profiles, self._n_items), past, wanted.k, wanted.rules)
+        return [(items[items != NO_ITEM], scores[items != NO_ITEM]) for items, scores in zip(*lists, strict=True)]
 
     def _wanted(self, k: int, only: Names | None, exclude: Names) -> _Wanted:
         if not isinstance(k, Integral) or k < 1:
             raise KgrecError(f"k is {k!r}. Ask for a whole number of items, 1 or more.")
         excluded = self._lookup.find_all(exclude, "excluded")
-        if only is None:
-            return _Wanted(k, None, excluded.numbers, excluded.notes)
-        allowed = self._lookup.find_all(only, "candidate")
-        return _Wanted(k, allowed.numbers, excluded.numbers, allowed.notes + excluded.notes)
-
-    def _best(self, scores: Array, consumed: Array, wanted: _Wanted) -> Array:
-        return self._selector.best(scores, wanted.k, np.concatenate([consumed, wanted.excluded]), wanted.only)
+        editions, allowed, notes = self.bundle.catalogue.editions, None, excluded.notes
+        if len(excluded.numbers) or only is not None:
+            allowed = ~np.isin(editions.works, editions.works[excluded.numbers])
+        if only is not None:
+            candidates = self._lookup.find_all(only, "candidate")
+            allowed, notes = allowed & np.isin(np.arange(self._n_items), candidates.numbers), candidates.notes + notes
+        return _Wanted(k, Rules(editions, self.bundle.traits.repeats, allowed), notes)
 
     def _answer(
         self, profile: Profile, items: Array, scores: Array, explain: bool, notes: tuple[str, ...] = ()
     ) -> Answer:
-        reasons = self._explainer.reasons(profile, items, scores[items]) if explain else [()] * len(items)
+        reasons = self._explainer.reasons(profile, items, scores) if explain else [()] * len(items)
         relations = self._explainer.relations(profile, chain(*reasons)) if explain else ()
         places = self._places(items, scores, reasons)
         return Answer(places, profile.basis, profile.unknown, profile.notes + notes, relations)
 
     def _places(self, items: Array, scores: Array, reasons: Sequence[tuple[Reason, ...]]) -> tuple[Recommendation, ...]:
         ids, titles = self.bundle.catalogue.node_ids, self.bundle.catalogue.node_names
-        rows = enumerate(zip(items.tolist(), scores[items].tolist(), reasons, strict=True), 1)
+        rows = enumerate(zip(items.tolist(), scores.tolist(), reasons, strict=True), 1)
         return tuple(Recommendation(rank, ids[n], titles[n], score, why) for rank, (n, score, why) in rows)

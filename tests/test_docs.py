@@ -11,10 +11,10 @@ from docs.generate_settings import PAGE, settings_page
 from kgrec.assets.settings import Settings
 from kgrec.models.contract import Run
 from kgrec.models.evaluation.objective import validation_score
+from kgrec.models.testing.planted import planted_dataset
 from kgrec.models.zoo import new_model
 from kgrec.pipelines.cli import app
 from tests.support.manual import PAGES, ROOT, examples
-from tests.support.planted import planted_dataset
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 

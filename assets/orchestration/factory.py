@@ -62,6 +62,8 @@ def _materialise_aloud(dataset: str, stage: Stage, store: Store) -> tuple[Output
         output, computed = materialise(stage, store)
     outcome = f"{output.seconds:6.1f} s" if computed else "up to date"
     console.print(f"{label:<{len(dataset) + 26}} {outcome}", style=None if computed else "dim", markup=False)
+    for note in output.summary.notes:
+        console.print(f"  {note}", style="dim", markup=False, soft_wrap=True)
     for warning in output.summary.warnings:
         console.print(f"  {warning}", style="yellow", markup=False, soft_wrap=True)
     return output, computed

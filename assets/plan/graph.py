@@ -1,10 +1,12 @@
 """A dataset's whole graph of stages."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from kgrec.assets.plan.analysis import analysis_stages
 from kgrec.assets.plan.modelling import modelling_stages
 from kgrec.assets.plan.preparation import preparation_stages
+from kgrec.assets.plan.promotion import promotion_stages
 from kgrec.assets.plan.sources import source_stages
 from kgrec.assets.reporting.finished_studies import STUDY_PREFIX
 from kgrec.assets.stages.stage import Stage
@@ -16,8 +18,12 @@ Plan = dict[str, Stage]
 
 
 def plan_stages(workspace: Workspace) -> Plan:
-    makers = (source_stages, preparation_stages, modelling_stages, analysis_stages)
-    return {stage.name: stage for make in makers for stage in make(workspace)}
+    makers = (source_stages, preparation_stages, modelling_stages, promotion_stages, analysis_stages)
+    stages = [stage for make in makers for stage in make(workspace)]
+    for name, count in Counter(stage.name for stage in stages).items():
+        if count > 1:
+            raise KgrecError(f"A model cannot be called '{name}', as an asset of kgrec is. Give it another `name`.")
+    return {stage.name: stage for stage in stages}
 
 
 def routine_stages(plan: Plan) -> list[str]:

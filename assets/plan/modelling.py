@@ -1,33 +1,32 @@
-"""The stages from embeddings to the champion."""
+"""The stages from embeddings to the metrics of every model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from kgrec.assets.promotion.champion import champion_holds, choose_champion
 from kgrec.assets.stages.stage import Stage
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.tables import read_table
 from kgrec.assets.training.embedding import embed, embedding_asset
 from kgrec.assets.training.leaderboard import gather_metrics, leaderboard
-from kgrec.assets.training.loading import DATASET_INPUTS, GRAPH_INPUTS
-from kgrec.assets.training.train import model_inputs, train_model
+from kgrec.assets.training.loading import DATASET_INPUTS, GRAPH_INPUTS, load_dataset
+from kgrec.assets.training.train import train_model
 from kgrec.models.contract import Model
 from kgrec.models.embeddings.settings import EmbeddingSettings
 
 
 def modelling_stages(workspace: Workspace) -> Iterator[Stage]:
     settings = workspace.settings
-    models = _with_parts(workspace, settings.models)
+    models = _with_submodels(workspace, settings.models)
     for name in settings.params.keys() - models.keys():
         workspace.project.model(workspace.name, name)  # A mistyped key is an error even in a model that is not run.
-    wanted = (model.wanted_embedding() for model in models.values())
-    embeddings = {embedding_asset(embedding): embedding for embedding in wanted if embedding}
-
+    embeddings = _embeddings(models.values())
     for name, embedding in embeddings.items():
         yield _embedding_stage(workspace, name, embedding)
-    for model in models.values():
-        yield _model_stage(workspace, model)
+    for name in models:
+        if name in settings.models:
+            yield _model_stage(workspace, name)
+
     yield Stage(
         "metrics",
         "Every model's click and full-ranking metrics.",
@@ -40,27 +39,25 @@ def modelling_stages(workspace: Workspace) -> Iterator[Stage]:
         },
         kinds=("parquet",),
     )
-    yield Stage(
-        "champion",
-        "The best model on the gate rows, refitted on all rows, and promoted if it is no worse than the champion.",
-        partial(choose_champion, workspace),
-        code=(choose_champion.__module__,),
-        needs=(*DATASET_INPUTS, *embeddings, *models, "metrics"),
-        settings=settings.model_dump(
-            mode="json", include={"refit": True, "promotion": {"tolerance", "standard_errors", "min_rows"}}
-        ),
-        still_holds=lambda output: champion_holds(workspace.registry, output),
-        kinds=("mlflow",),
-    )
 
 
-def _with_parts(workspace: Workspace, names: Any) -> dict[str, Model[Any]]:
-    """The named models, each after the models that it is built from."""
+def _with_submodels(workspace: Workspace, names: Iterable[str]) -> dict[str, Model[Any]]:
+    """The named models, each after the models that it may be built from."""
     models: dict[str, Model[Any]] = {}
     for name in names:
         model = workspace.project.model(workspace.name, name)
-        models |= _with_parts(workspace, model.submodel_names) | {name: model}
+        models |= _with_submodels(workspace, model.submodel_names) | {name: model}
     return models
+
+
+def embedding_stages(workspace: Workspace) -> list[str]:
+    return list(_embeddings(_with_submodels(workspace, workspace.settings.models).values()))
+
+
+def _embeddings(models: Iterable[Model[Any]]) -> dict[str, EmbeddingSettings]:
+    """By the names of their assets."""
+    wanted = (model.wanted_embedding() for model in models)
+    return {embedding_asset(embedding): embedding for embedding in wanted if embedding}
 
 
 def _embedding_stage(workspace: Workspace, name: str, embedding: EmbeddingSettings) -> Stage:
@@ -76,15 +73,21 @@ def _embedding_stage(workspace: Workspace, name: str, embedding: EmbeddingSettin
     )
 
 
-def _model_stage(workspace: Workspace, model: Model[Any]) -> Stage:
+def _model_stage(workspace: Workspace, name: str) -> Stage:
+    """A sub-model that is in `models` is taken from its asset. Any other is fitted in this stage."""
+    family = _with_submodels(workspace, [name])
     return Stage(
-        model.name,
-        f"The {model.name} model: trained, evaluated, and registered in MLflow.",
-        partial(train_model, workspace, model.name),
-        code=(train_model.__module__, type(model).__module__),
-        needs=model_inputs(model),
+        name,
+        f"The {name} model: trained, evaluated, and registered in MLflow.",
+        partial(train_model, workspace, name),
+        code=(train_model.__module__, load_dataset.__module__, *(type(each).__module__ for each in family.values())),
+        needs=(
+            *DATASET_INPUTS,
+            *_embeddings(family.values()),
+            *(each for each in family if each != name and each in workspace.settings.models),
+        ),
         settings=[
-            model.settings.model_dump(mode="json"),
+            {each: model.settings.model_dump(mode="json") for each, model in family.items()},
             workspace.settings.model_dump(include={"objective", "seed", "keep_unlinked"}),
         ],
         still_holds=lambda output: workspace.registry.has(output.summary.counts),

@@ -21,6 +21,8 @@ def preparation_stages(workspace: Workspace) -> Iterator[Stage]:
     link_table = ("link-table",) if settings.links else ()
     facts = ("facts",) if graph else ()
     types, earliest_year = (graph.types, graph.earliest_year) if graph else (None, None)
+    threshold, events = settings.ratings.threshold, settings.ratings.events
+    keep_lines = settings.split.method == "leave-last-out"
 
     yield Stage(
         "catalogue",
@@ -66,13 +68,13 @@ def preparation_stages(workspace: Workspace) -> Iterator[Stage]:
     )
     yield Stage(
         "interactions",
-        "One row per user and item, labelled by the threshold.",
+        "One row per event or rating, with its weight and its label.",
         lambda inputs, out: binarise(
-            spark(), inputs["ratings"], inputs["catalogue"], inputs.get("links"), settings.ratings.threshold, out
+            spark(), inputs["ratings"], inputs["catalogue"], inputs.get("links"), threshold, out, events, keep_lines
         ),
         code=(binarise.__module__,),
         needs=("ratings", "catalogue", *(() if settings.keep_unlinked else ("links",))),
-        settings=settings.ratings.threshold,
+        settings=[threshold, events, keep_lines],
         guards={"ratings_hold": partial(ratings_fall, workspace.store, settings.promotion)},
         preview="interactions",
         kinds=ON_SPARK,
@@ -80,10 +82,10 @@ def preparation_stages(workspace: Workspace) -> Iterator[Stage]:
     yield Stage(
         "splits",
         "Positives and sampled negatives, divided into training, validation and test.",
-        lambda inputs, out: split(spark(), inputs["interactions"], settings.split, out),
+        lambda inputs, out: split(spark(), inputs["interactions"], settings.split, out, settings.repeats),
         code=(split.__module__,),
         needs=("interactions",),
-        settings=settings.split.model_dump(mode="json"),
+        settings=[settings.split.model_dump(mode="json"), settings.repeats],
         preview="splits",
         kinds=ON_SPARK,
     )

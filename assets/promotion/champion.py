@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from kgrec.assets.promotion.decision import Decision, decide, twin_number
 from kgrec.assets.promotion.guards import data_health
@@ -14,11 +13,10 @@ from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.store import Output
 from kgrec.assets.summary import Summary
 from kgrec.assets.tables import read_table
-from kgrec.assets.tracking.registry import BUNDLE, CHALLENGER, CHAMPION, TWIN_TAG, Registry, TrackedRun
-from kgrec.assets.training.train import fit, run_params
+from kgrec.assets.tracking.registry import BUNDLE, CHALLENGER, CHAMPION, TWIN_TAG, Registry
+from kgrec.assets.training.train import resumable_run, run_params, stored_supplies
 from kgrec.models.bundle import Bundle
-from kgrec.models.contract import Model
-from kgrec.models.data import TrainingData
+from kgrec.models.fitting import refit_model
 
 HEALTH_TAG = "kgrec.health"
 
@@ -71,18 +69,15 @@ def _register_refit(workspace: Workspace, name: str, twin_version: str, inputs: 
     dataset, twin = workspace.dataset(inputs), Bundle.load(inputs[name] / BUNDLE)
     tags = twin.info | {TWIN_TAG: twin_version}
     with workspace.registry.tracked(f"{name} refit", run_params(workspace, twin.model), tags) as run:
-        model = _refit(workspace, twin.model, dataset.everything(), inputs, run)
-        replace(twin, model=model, n_trained_users=dataset.n_liking_users, info=tags).save(out / BUNDLE)
+        data = dataset.everything()
+        with resumable_run(workspace, twin.model, tags) as fit:
+            model = refit_model(
+                twin.model, data, replace(fit, on_epoch=run.log_epoch), stored_supplies(workspace, inputs)
+            )
+        Bundle.evaluated(model, twin.calibrator, dataset, data, **tags).save(out / BUNDLE)
         number = run.register(out, name, tags | {"kgrec.fitted_on": "all rows"})["version"]
     shutil.rmtree(out / BUNDLE)  # It is served from the registry, and no later asset reads it.
     return number
-
-
-def _refit(workspace: Workspace, twin: Model[Any], data: TrainingData, inputs: Inputs, run: TrackedRun) -> Model[Any]:
-    model = type(twin)(twin.settings)
-    parts = {name: _refit(workspace, part, data, inputs, run) for name, part in twin.parts.items()}
-    fit(workspace, model, data, inputs, run, parts, twin.choices)
-    return model
 
 
 def _record(registry: Registry, number: str, decision: Decision, more: Mapping[str, str]) -> None:

@@ -28,7 +28,7 @@ def funnel_section(store: Store, outputs: Mapping[str, Output], dataset: Dataset
     stages = Table("funnel", "Rows through each stage", columns, funnel(store, outputs).to_pylist())
     rows = []
     for part in Part:
-        pairs = dataset.pairs(part)
+        pairs = dataset.holdout(part).pairs if dataset.traits.sequential and part != Part.TRAIN else dataset.pairs(part)
         users, positives = np.count_nonzero(np.bincount(pairs.users)), int(pairs.labels.sum())
         rows.append(
             {
@@ -46,7 +46,7 @@ def funnel_section(store: Store, outputs: Mapping[str, Output], dataset: Dataset
     ]
     note = "The gate is a quarter of validation that fits nothing, and only picks the champion. " + " ".join(
         f"{key.capitalize()}: {counts[key]:,}."
-        for key in ("users with no training positive, left out", "test rows with another edition in training")
+        for key in ("users with no training positive, left out", "test positives that no list could hold")
     )
     return Section("Data funnel", [stages, Table("parts", "The split", columns, rows, note)])
 

@@ -60,23 +60,24 @@ class OutcomeReader:
         self.dataset = dataset
         self.metrics = list(dict.fromkeys([objective, *LEADERBOARD_METRICS]))
         self.depth = max(K, (parse_ranking_metric(objective) or ("", 0))[1])
-        self.pairs = dataset.pairs(Part.TEST)
-        relevant = self.pairs.positives(dataset.shape)
-        self.users = np.flatnonzero(np.diff(relevant.indptr))
-        self.relevant: csr_array = relevant[self.users]
-        activity, popularity = np.diff(dataset.training.positives.indptr), dataset.training.item_counts
+        test, data = dataset.holdout(Part.TEST), dataset.before_test
+        self.pairs, relevant = test.pairs, test.targets
+        asked = np.flatnonzero(np.diff(relevant.indptr))
+        self.users = test.numbers[asked]
+        self.relevant: csr_array = relevant[asked]
+
+        activity, popularity = np.zeros(len(dataset.users), int), data.item_counts
+        activity[test.numbers] = np.diff(test.users.history.indptr)
         # Thirds of the test users, and thirds of the training positives.
         self.user_bands = _bands(("light", "medium", "heavy"), activity, activity[self.users])
         unseen = Band("unseen", 0, 0, popularity == 0)
-        by_popularity = _bands(
-            ("rare", "common", "popular"), popularity, popularity[dataset.training.positives.indices]
-        )
+        by_popularity = _bands(("rare", "common", "popular"), popularity, popularity[data.positives.indices])
         self.item_bands = [band for band in (unseen, *by_popularity) if band.members[relevant.indices].any()]
 
     def read(self, model: str, output: Output) -> Outcome:
         # Predictions are stored in the order of the test rows.
         scores = read_table(output.folder, "predictions", ["score"])["score"].to_numpy()
-        ranking, n_users = self._ranking(output), self.dataset.n_warm_users
+        ranking, n_users = self._ranking(output), len(self.dataset.users)
         evaluation, recall = Evaluation(self.pairs, scores, ranking), ranking.per_user("recall", K)
         in_bands = {band.name: band.members[self.users] for band in self.user_bands}
         metrics = read_table(output.folder, "metrics").to_pylist()
@@ -91,7 +92,9 @@ class OutcomeReader:
                 name: mean_over_users(self.users[kept], recall[kept], n_users) for name, kept in in_bands.items()
             },
             by_items={band.name: self._recall_among(band.members, ranking) for band in self.item_bands},
-            variety=variety(ranking.items[:, :K], self.dataset.training.item_counts, n_users),
+            variety=variety(
+                ranking.items[:, :K], self.dataset.before_test.item_counts, self.dataset.before_test.n_users
+            ),
         )
 
     def _ranking(self, output: Output) -> Ranking:
@@ -112,7 +115,7 @@ class OutcomeReader:
         wanted = self.relevant @ members.astype(np.float32)
         found = (ranking.hits[:, :K] & members[ranking.items[:, :K]]).sum(1)
         kept = wanted > 0
-        return mean_over_users(self.users[kept], found[kept] / wanted[kept], self.dataset.n_warm_users)
+        return mean_over_users(self.users[kept], found[kept] / wanted[kept], len(self.dataset.users))
 
 
 def variety(lists: Array, item_counts: Array, n_users: int) -> dict[str, float]:

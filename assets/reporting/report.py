@@ -71,7 +71,7 @@ def build_page(workspace: Workspace, inputs: Inputs) -> Page:
     ]
     subtitle = (
         f"{dataset.n_warm_users:,} users · {len(dataset.catalogue.items):,} items · "
-        f"{dataset.training.positives.nnz:,} training positives · {settings.split.method} split · "
+        f"{dataset.training.positives.nnz:,} training positives · {dataset.traits.split} split · "
         f"seed {settings.seed} · kgrec {version('kgrec')}"
     )
     headlines = [*_winner_headlines(outputs["champion"], outcomes, objective), tests.headline(), links_headline(links)]

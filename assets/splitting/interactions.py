@@ -1,15 +1,19 @@
-"""One labelled row for each pair of user and item."""
+"""Labelled rows: one for each event, and one for each pair of user and item that was rated."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import pyarrow.compute as pc
-from pyspark.sql import Column, DataFrame, Observation, SparkSession
+from pyspark.sql import Column, DataFrame, Observation, SparkSession, Window
 from pyspark.sql import functions as sql
 
 from kgrec.assets.spark import read_frame, write_frame
+from kgrec.assets.splitting.labels import event_type, event_weight_of, event_weights, star_threshold
 from kgrec.assets.summary import Summary
-from kgrec.assets.tables import open_table, read_table, write_table
+from kgrec.assets.tables import open_table, read_table, write_table, write_traits
 from kgrec.models.data.dataset import LOW_RATING
+from kgrec.models.data.events import RATING, SESSION_PREFIX
+from kgrec.models.data.traits import LogTraits
 from kgrec.models.errors import KgrecError
 
 
@@ -20,36 +24,66 @@ def binarise(
     links: Path | None,
     threshold: float | None,
     out: Path,
+    events: Mapping[str, float] | None = None,
+    keep_lines: bool = False,
 ) -> Summary:
-    """Write `interactions` and `catalogue`. With `links`, items that have no entity are left out of both."""
+    """Write `interactions` and `catalogue`. With `links`, items that have no entity are left out of both.
+
+    Without `keep_lines`, the order of the file leaves no trace.
+    """
     source = open_table(ratings, "ratings")
-    if threshold is not None and not source.count_rows(pc.field("rating").is_valid()):
+    has = {name: source.count_rows(pc.field(name).is_valid()) > 0 for name in ("rating", "label", "event", "quantity")}
+    if threshold is not None and not has["rating"]:
         raise KgrecError(
             f"ratings.threshold is {threshold:g}, but the ratings have no rating column. "
             "Remove the threshold, or name the column under ratings.columns."
         )
+    weights, unknown = event_weights(ratings, events or {})
+    implied = star_threshold(ratings) if threshold is None and not has["label"] else None
     items_in, items_out = _write_catalogue(catalogue, links, out)
 
     rows = read_frame(spark, ratings, "ratings")
     if links is not None:
         rows = rows.join(read_frame(spark, out, "catalogue").select("item"), "item", "left_semi")
+    rows = rows.withColumn("user", sql.coalesce("user", sql.concat(sql.lit(SESSION_PREFIX), "session")))
+    rows = rows.withColumn("event", event_type(has["rating"] or has["label"]))
+    rows = _merged(rows).withColumn("weight", event_weight_of(weights))
+    if has["event"] or has["quantity"]:
+        rows = _without_partial_returns(rows)
+    rows = rows.withColumn("label", _label(threshold, implied))
     observation = Observation()
-    pairs = _latest_of_each_pair(rows).withColumn("label", _label(threshold))
-    write_frame(pairs.observe(observation, *_figures()), out, "interactions")
+    rows = rows.observe(observation, *_figures()).where(sql.col("label").isNotNull())
+    rows = rows.withColumn("weight", sql.when(sql.col("label") == 1, sql.col("weight")).otherwise(-1))
+    write_frame(rows if keep_lines else rows.withColumn("line", sql.lit(None)), out, "interactions")
     seen = observation.get
-    _refuse_unusable(seen, threshold)
+    _refuse_unusable(seen, implied if threshold is None else threshold)
 
-    users = read_frame(spark, out, "interactions").select("user").distinct().count()
-    rows_in = source.count_rows()
-    dropped = {"item with no entity": rows_in - seen["rows"], "repeated rating": seen["rows"] - seen["pairs"]}
-    warnings = []
-    if threshold is not None and source.count_rows(pc.field("label").is_valid()):
+    by_type = read_frame(spark, out, "interactions").agg(sql.count_distinct("user"), sql.collect_set("event"))
+    users, types = by_type.collect()[0]
+    used = {name: weights[name] for name in sorted(types)}
+    write_traits(out, LogTraits(events=used, threshold=implied if threshold is None else threshold))
+
+    rows_in, kept = source.count_rows(), seen["positives"] + seen["negatives"] + seen["low"]
+    dropped = {
+        "item with no entity": rows_in - seen["rows"],
+        "repeated rating": seen["rows"] - seen["merged"],
+        "no sign of taste, as is a partial return": seen["merged"] - kept,
+    }
+    warnings, notes = [], []
+    if threshold is not None and has["label"]:
         warnings.append("The ratings have a label column, which wins over ratings.threshold.")
     elif threshold is not None and seen["unrated"]:
         warnings.append(f"{seen['unrated']:,} rows have no rating, and count as under the threshold.")
+    if unknown:
+        listed = ", ".join(f"'{name}' ({count:,})" for name, count in list(unknown.items())[:5])
+        warnings.append(f"Events of unknown types were ignored: {listed}. Give them weights under ratings.events.")
+    if implied is not None:
+        notes.append(f"The ratings look like stars, so {implied:g} or more is a like. ratings.threshold changes that.")
+    if has["event"]:
+        notes.append(f"Event weights: {', '.join(f'{name} {weight:g}' for name, weight in used.items())}.")
     return Summary(
         rows_in,
-        seen["pairs"],
+        kept,
         dropped={reason: count for reason, count in dropped.items() if count},
         counts={
             "users": users,
@@ -57,9 +91,12 @@ def binarise(
             "items with no entity left out": items_in - items_out,
             "positives": seen["positives"],
             "labelled negatives": seen["negatives"],
-            "under the threshold": seen["pairs"] - seen["positives"] - seen["negatives"],
+            "under the threshold": seen["low"] - seen["returns"],
+            "returns and dislikes": seen["returns"],
+            "rows with no user or session": seen["anonymous"],
         },
         warnings=warnings,
+        notes=notes,
     )
 
 
@@ -72,34 +109,55 @@ def _write_catalogue(catalogue: Path, links: Path | None, out: Path) -> tuple[in
     return len(items), len(kept)
 
 
-def _latest_of_each_pair(rows: DataFrame) -> DataFrame:
-    # Few pairs repeat, so combining them before the shuffle would only add a sort.
+def _merged(rows: DataFrame) -> DataFrame:
+    """The latest of a pair's ratings, and one row for the lines of one event. Anonymous rows all stay."""
+    rating = sql.col("event") == RATING
+    occasion = sql.when(sql.col("user").isNull(), sql.col("line")).when(~rating, sql.col("time")).alias("occasion")
+    # Few rows repeat, so combining them before the shuffle would only add a sort.
     return (
         rows.repartition("user", "item")
-        .groupBy("user", "item")
+        .groupBy("user", "item", "event", occasion)
         .agg(
             sql.max(sql.struct("time", "line", "rating", "label")).alias("latest"),
+            sql.sum("quantity").alias("quantity"),
             sql.min("part").alias("part"),
             sql.max("part").alias("other_part"),
             sql.count("*").alias("rows"),
         )
-        .select("user", "item", "part", "other_part", "rows", "latest.*")
+        .select("user", "item", "event", "quantity", "part", "other_part", "rows", "latest.*")
     )
 
 
-def _label(threshold: float | None) -> Column:
-    liked = sql.lit(True) if threshold is None else sql.col("rating") >= threshold
-    return sql.coalesce("label", sql.when(liked, 1).otherwise(LOW_RATING))
+def _without_partial_returns(rows: DataFrame) -> DataFrame:
+    """A return undoes a like only if it leaves the user with none of the item. Any other gets the weight 0."""
+    weight, quantity = sql.col("weight"), sql.col("quantity")
+    change = sql.when(weight < 0, -sql.abs(quantity)).when(weight > 0, quantity)
+    in_hand = sql.sum(change).over(Window.partitionBy("user", "item").orderBy("time"))
+    is_partial = (weight < 0) & (quantity.isNotNull() & (in_hand > 0) | sql.col("user").isNull())
+    return rows.withColumn("weight", sql.when(is_partial, 0.0).otherwise(weight))
+
+
+def _label(threshold: float | None, implied: float | None) -> Column:
+    """Null for a row that says nothing. Under a threshold that the user gave, an empty rating is too low."""
+    rating, weight = sql.col("rating"), sql.col("weight")
+    if threshold is not None:
+        is_low = (rating < threshold) | (rating.isNull() & (sql.col("event") == RATING))
+    else:
+        is_low = sql.lit(False) if implied is None else rating < implied
+    return sql.when(weight != 0, sql.coalesce("label", sql.when(is_low | (weight < 0), LOW_RATING).otherwise(1)))
 
 
 def _figures() -> list[Column]:
-    in_two_parts = sql.col("part") != sql.col("other_part")
+    in_two_parts, label = sql.col("part") != sql.col("other_part"), sql.col("label")
     return [
-        sql.sum("rows").alias("rows"),
-        sql.count("*").alias("pairs"),
-        sql.count_if(sql.col("label") == 1).alias("positives"),
-        sql.count_if(sql.col("label") == 0).alias("negatives"),
-        sql.count_if(sql.col("rating").isNull()).alias("unrated"),
+        sql.coalesce(sql.sum("rows"), sql.lit(0)).alias("rows"),
+        sql.count("*").alias("merged"),
+        sql.count_if(label == 1).alias("positives"),
+        sql.count_if(label == 0).alias("negatives"),
+        sql.count_if(label == LOW_RATING).alias("low"),
+        sql.count_if((label == LOW_RATING) & (sql.col("weight") < 0)).alias("returns"),
+        sql.count_if((label == 1) & sql.col("user").isNull()).alias("anonymous"),
+        sql.count_if(sql.col("rating").isNull() & (sql.col("event") == RATING)).alias("unrated"),
         sql.max("rating").alias("highest"),
         sql.count_if(in_two_parts).alias("clashes"),
         sql.min(sql.when(in_two_parts, sql.array("user", "item", "part", "other_part"))).alias("clash"),
@@ -107,7 +165,7 @@ def _figures() -> list[Column]:
 
 
 def _refuse_unusable(seen: dict, threshold: float | None) -> None:
-    if not seen["pairs"]:
+    if not seen["rows"]:
         raise KgrecError(
             "no rating is left: none is of an item with an entity. "
             "Check that the link table and the ratings use the same item ids."
@@ -121,7 +179,9 @@ def _refuse_unusable(seen: dict, threshold: float | None) -> None:
     if seen["positives"]:
         return
     if threshold is None or seen["negatives"] or seen["highest"] is None:
-        raise KgrecError("no row of the ratings is a positive. Check the label column: 1 marks a positive.")
+        raise KgrecError(
+            "no row of the ratings is a positive. Check the label column, where 1 marks one, and ratings.events."
+        )
     raise KgrecError(
         f"no rating reaches the threshold of {threshold:g}: the highest is {seen['highest']:g}. "
         "Lower ratings.threshold."

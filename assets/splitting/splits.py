@@ -1,8 +1,10 @@
 """Training, validation and test rows, with their stored negatives."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -19,23 +21,36 @@ from kgrec.assets.splitting.parts import (
     hashed_part,
     in_gate,
     last_out_part,
+    part_ends,
 )
-from kgrec.assets.splitting.settings import SplitSettings
+from kgrec.assets.splitting.repeats import decide_repeats
+from kgrec.assets.splitting.settings import Repeats, SplitSettings
 from kgrec.assets.summary import Summary
-from kgrec.assets.tables import open_table, read_table, write_table
+from kgrec.assets.tables import open_table, read_table, read_traits, write_table, write_traits
 from kgrec.models.data.dataset import LOW_RATING
+from kgrec.models.data.events import RATING
+from kgrec.models.data.traits import SplitMethod
 from kgrec.models.errors import KgrecError
 
-LABEL, PART = pc.field("label"), pc.field("part")
+LABEL, PART, TIME = pc.field("label"), pc.field("part"), pc.field("time")
 
 
-def split(spark: SparkSession, interactions: Path, settings: SplitSettings, out: Path) -> Summary:
-    """Write `splits` and `low_ratings`."""
+def split(
+    spark: SparkSession, interactions: Path, settings: SplitSettings, out: Path, repeats: Repeats = "auto"
+) -> Summary:
+    """Write `splits`, `low_ratings` and the data's traits."""
     source = open_table(interactions, "interactions")
-    method = "ready-made" if source.count_rows(PART.is_valid()) else settings.method
     rows = read_frame(spark, interactions, "interactions")
-    part, notes = _part_rule(method, rows, source, settings)
-    rows = rows.withColumn("part", part)
+    timed = source.count_rows(TIME.is_valid()) > source.count_rows() / 2
+    method, part, note, dates = _part_rule(rows, source, settings, timed)
+    # Anonymous rows make no history. Only dates can hold them out.
+    rows = rows.withColumn(
+        "part", part if method == "time" else sql.when(sql.col("user").isNull(), TRAIN).otherwise(part)
+    )
+    gate = in_gate(settings.seed, whole_users=method in ("time", "leave-last-out"))
+    has_events = source.count_rows(pc.field("event") != RATING) > 0
+    repeats, repeat_notes = decide_repeats(rows, repeats, timed and has_events)
+    write_traits(out, replace(read_traits(interactions), split=method, timed=timed, repeats=repeats))
 
     low = source.count_rows(LABEL == LOW_RATING)
     if settings.low_ratings == "negative":
@@ -51,13 +66,15 @@ def split(spark: SparkSession, interactions: Path, settings: SplitSettings, out:
     labelled = rows.where(sql.col("label") != LOW_RATING)
     if to_sample:
         items = read_table(interactions, "catalogue")["item"].combine_chunks()
-        negatives = sample_negatives(rows, items, to_sample, settings.seed).withColumn("label", sql.lit(0))
+        pairs = rows.where(sql.col("user").isNotNull()).select("user", "item", "label", "part")
+        negatives = sample_negatives(pairs.distinct() if has_events else pairs, items, to_sample, settings.seed)
+        negatives = negatives.withColumn("label", sql.lit(0))
         if method == "random":
             negatives = negatives.withColumn("part", part)
         labelled = labelled.unionByName(negatives, allowMissingColumns=True)
-    write_frame(labelled.withColumn("gate", in_gate(settings.seed)), out, "splits")
+    write_frame(labelled.withColumn("gate", gate), out, "splits")
     if low:
-        write_frame(rows.where(sql.col("label") == LOW_RATING), out, "low_ratings")
+        write_frame(rows.where(sql.col("label") == LOW_RATING).withColumn("gate", gate), out, "low_ratings")
     else:
         write_table(out, "low_ratings")
 
@@ -66,37 +83,53 @@ def split(spark: SparkSession, interactions: Path, settings: SplitSettings, out:
     rows_in, rows_out = source.count_rows(), figures["positives"] + figures["negatives"]
     sampled = rows_out - (rows_in - low)
     unmatched = sum(figures[f"{name} positives"] for name in to_sample) - sampled
+    shortfall = "positives with no negative of their own" if has_events else "positives with no unrated item left"
     return Summary(
         rows_in,
         rows_out,
         dropped={"under the threshold": low} if low else {},
         counts={
             "method": method,
-            **notes,
+            **dates,
+            "repeats": repeats,
             **figures,
             "sampled negatives": sampled,
-            "positives with no unrated item left": unmatched,
+            shortfall: unmatched,
         },
+        notes=[note, *repeat_notes],
     )
 
 
 def _part_rule(
-    method: str, rows: DataFrame, source: ds.Dataset, settings: SplitSettings
-) -> tuple[Column, dict[str, str]]:
-    if method == "random":
-        return hashed_part(settings), {}
-    if method == "ready-made":
-        if source.count_rows(PART == VALID):
-            return sql.col("part"), {}
-        return carved_part(settings), {"validation": "carved from training"}
-    if undated := source.count_rows(pc.field("time").is_null()):
+    rows: DataFrame, source: ds.Dataset, settings: SplitSettings, timed: bool
+) -> tuple[SplitMethod, Column, str, dict[str, str]]:
+    """The method, each row's part, a sentence that says both, and facts for the summary."""
+    if source.count_rows(PART == VALID):
+        return "ready-made", sql.col("part"), "The split is ready-made.", {}
+    if source.count_rows(PART.is_valid()):
+        note = "The split is ready-made, and validation is carved from training."
+        return "ready-made", carved_part(settings), note, {"validation": "carved from training"}
+    if settings.method == "random":
+        return "random", hashed_part(settings), "Split at random.", {}
+
+    undated = source.count_rows(TIME.is_null())
+    if settings.method and undated:
         raise KgrecError(
-            f'split.method "{method}" needs a time on every rating, and {undated:,} have none. '
+            f'split.method "{settings.method}" needs a time on every rating, and {undated:,} have none. '
             'Name the time column under ratings.columns, or set split.method = "random".'
         )
-    if method == "time":
-        return dated_part(rows, source.count_rows(LABEL == 1), settings)
-    return last_out_part(settings.seed), {}
+    if settings.method == "leave-last-out":
+        return "leave-last-out", last_out_part(), "Split by each user's last two positives.", {}
+    if not timed or not (positives := source.count_rows((LABEL == 1) & TIME.is_valid())):
+        return "random", hashed_part(settings), "Split at random, since the rows have no times.", {}
+
+    train_end, valid_end, end = part_ends(rows, positives, settings)
+    if settings.method is None and not train_end < valid_end < end:
+        return "random", hashed_part(settings), "Split at random, since too many rows share one time.", {}
+    train, valid = (f"{np.datetime64(last // 1000, 's')}+00:00" for last in (train_end, valid_end))
+    note = f"Split by time: training ends at {train[:19]} and validation at {valid[:19]}, UTC."
+    note += f" The {undated:,} rows with no time are for training." if undated else ""
+    return "time", dated_part(train_end, valid_end), note, {"train ends": train, "valid ends": valid}
 
 
 def _parts_without_negatives(method: str, source: ds.Dataset) -> list[str]:
@@ -118,7 +151,7 @@ def _figures(splits: DataFrame) -> dict[str, Any]:
     }
     users = splits.groupBy("user").agg(*(sql.count_if(test).alias(name) for name, test in conditions.items()))
     totals = users.agg(
-        sql.count("*").alias("users"),
+        sql.count("user").alias("users"),
         sql.count_if(sql.col("train positives") == 0).alias("users with no training positive"),
         *(sql.sum(name).alias(name) for name in conditions),
     )

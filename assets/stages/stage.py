@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kgrec.assets.storage.digests import code_digest, output_digest, value_digest
+from kgrec.assets.storage.code import code_digest
+from kgrec.assets.storage.digests import output_digest, value_digest
 from kgrec.assets.storage.store import Output, Store
 from kgrec.assets.summary import Summary
 from kgrec.models.errors import KgrecError

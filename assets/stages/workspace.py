@@ -33,6 +33,10 @@ class Workspace:
     def registry(self) -> Registry:
         return Registry(self.project, self.name)
 
+    def model_settings(self, name: str) -> dict[str, Any]:
+        """Those that kgrec.toml and tuning give a model."""
+        return self.project.model(self.name, name).settings.model_dump(exclude_unset=True)
+
     def scratch(self, purpose: str) -> Path:
         """A folder that outlives a failed run, for checkpoints and finished trials."""
         folder = self.project.home / purpose / self.name

@@ -1,21 +1,14 @@
-"""Hashes of settings, source files, outputs and code, from which fingerprints are made."""
+"""Hashes of settings, source files and outputs, from which fingerprints are made."""
 
 import hashlib
 import json
-import re
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-import kgrec.assets
-import kgrec.models
-from kgrec.assets.tables import table_batches
+from kgrec.assets.tables import stored_batches
 from kgrec.models.system.files import file_state, write_atomically
-
-PACKAGES = {package.__name__: Path(package.__path__[0]) for package in (kgrec.models, kgrec.assets)}
-IMPORT = re.compile(r"^\s*from (kgrec\.[\w.]+) import ([\w, ]*)", re.MULTILINE)
 
 
 def value_digest(value: Any) -> str:
@@ -50,7 +43,7 @@ def output_digest(folder: Path) -> str:
 
 def _rows_digest(table: Path) -> str:
     total = 0
-    for batch in table_batches(table.parent, table.stem):
+    for batch in stored_batches(table):
         # Nullable types, so that a row hashes alike in a batch with nulls and in one without.
         rows = batch.to_pandas(types_mapper=pd.ArrowDtype)
         for name, column in rows.items():
@@ -58,28 +51,3 @@ def _rows_digest(table: Path) -> str:
             rows[name] = pd.Categorical.from_codes(codes, pd.Index(values.to_numpy()), validate=False)
         total += int(pd.util.hash_pandas_object(rows, index=False).to_numpy().sum())
     return f"{total % 2**64:x}"
-
-
-def code_digest(*modules: str) -> str:
-    """The hash of these modules and of all the kgrec code that they import."""
-    sources: dict[str, str] = {}
-    pending = list(modules)
-    while pending:
-        if (module := pending.pop()) not in sources:
-            sources[module], imported = _read_module(module)
-            pending += imported
-    return value_digest(sources)
-
-
-@cache
-def _read_module(module: str) -> tuple[str, list[str]]:
-    parts = module.split(".")
-    stem = PACKAGES[".".join(parts[:2])].joinpath(*parts[2:])
-    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
-    if not path.exists():
-        return "", []  # A name taken from a package, and not a module.
-    text = path.read_text(encoding="utf-8")
-    imported = []
-    for origin, names in IMPORT.findall(text):
-        imported += [origin, *(f"{origin}.{name.split()[0]}" for name in names.split(",") if name.strip())]
-    return value_digest(text), imported

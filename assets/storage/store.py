@@ -16,7 +16,7 @@ from kgrec.assets.summary import Summary
 from kgrec.models.errors import KgrecError
 from kgrec.models.system.files import flush_to_disk, write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "current.json"
 
 

@@ -96,7 +96,7 @@ STUDIES = {
     "graph": Study(
         "Each graph model with the true graph, a shuffled one and none", _graph_controls, against="the true graph"
     ),
-    "seeds": Study("The dataset's models over training seeds", partial(_own_models, "true graph"), least_repeats=3),
+    "seeds": Study("The dataset's models over training seeds", partial(_own_models, "true graph"), least_seeds=3),
     "cold-items": Study(
         "The dataset's models on items held out of training entirely",
         partial(_own_models, "cold items"),

@@ -1,55 +1,65 @@
-"""Fitting variations of a dataset's models, without fitting the same embedding or part twice."""
+"""Fitting variations of a dataset's models, without fitting the same embedding or sub-model twice."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from hashlib import sha256
 from typing import Any
 
 from kgrec.assets.stages.workspace import Workspace
-from kgrec.assets.storage.digests import code_digest
+from kgrec.assets.storage.code import code_digest
 from kgrec.assets.studies.cache import cached, data_folder
+from kgrec.assets.training.train import submodel_names
 from kgrec.models.arrays import State
 from kgrec.models.contract import EpochListener, Model, Run
 from kgrec.models.data import TrainingData
+from kgrec.models.data.dataset import Dataset
 from kgrec.models.embeddings.settings import Embeddings, EmbeddingSettings
-from kgrec.models.zoo import model_class, new_model
+from kgrec.models.fitting import Supplies, fit_for_test, fit_model
+from kgrec.models.zoo import new_model
 
 EMBEDDING_CODE = "kgrec.models.embeddings.training"
 
 
 def varied_model(workspace: Workspace, name: str, changes: Mapping[str, Any]) -> Model[Any]:
     """An unfitted model with the dataset's own settings, and `changes` over them."""
-    own = workspace.project.model(workspace.name, name).settings.model_dump(exclude_unset=True)
-    return new_model(name, {**own, **changes})
+    return new_model(name, {**workspace.model_settings(name), **changes})
 
 
 def recipe(workspace: Workspace, model: Model[Any]) -> list[Any]:
-    """The code and settings that decide a fit, those of its parts included."""
+    """The code and settings that decide a fit, those of its sub-models included."""
     code = code_digest(type(model).__module__, *([EMBEDDING_CODE] if model.wanted_embedding() else []))
-    parts = [recipe(workspace, varied_model(workspace, part, {})) for part in model.submodel_names]
-    return [model.name, code, model.settings.model_dump(mode="json"), parts]
+    submodels = [recipe(workspace, varied_model(workspace, name, {})) for name in model.submodel_names]
+    return [model.name, code, model.settings.model_dump(mode="json"), submodels]
 
 
 class Fitter:
-    """Fits on one set of training data, with one seed."""
+    """Fits on one data set, with one seed."""
 
-    def __init__(self, workspace: Workspace, data: TrainingData, seed: int) -> None:
-        self.workspace, self.data, self.seed = workspace, data, seed
-        self._wanted_parts = {part for name in workspace.settings.models for part in model_class(name).submodel_names}
-        self._parts: dict[str, Model[Any]] = {}
+    def __init__(self, workspace: Workspace, dataset: Dataset, seed: int) -> None:
+        self.workspace, self.dataset, self.data = workspace, dataset, dataset.training
+        self.run = Run(seed, workspace.settings.device, workspace.settings.objective)
+        self._submodels: dict[tuple[str, TrainingData], Model[Any]] = {}
+        self._supplies = Supplies(
+            workspace.model_settings, self._embeddings, lambda name, data: self._submodels.get((name, data))
+        )
 
     def fit(self, model: Model[Any], on_epoch: EpochListener = lambda epoch, figures: None) -> Model[Any]:
-        settings, wanted = self.workspace.settings, model.wanted_embedding()
-        parts = {name: self._part(name) for name in model.submodel_names}
-        embeddings = self._embeddings(wanted) if wanted else None
-        model.fit(self.data, Run(self.seed, settings.device, settings.objective, embeddings, parts, on_epoch=on_epoch))
-        if model.name in self._wanted_parts and model.settings == varied_model(self.workspace, model.name, {}).settings:
-            self._parts[model.name] = model
-        return model
+        """A fitted model like the unfitted `model`."""
+        run = replace(self.run, on_epoch=on_epoch)
+        return self._kept(
+            fit_model(type(model), model.settings.model_dump(), self.data, run, self._supplies), self.data
+        )
 
-    def _part(self, name: str) -> Model[Any]:
-        if name not in self._parts:
-            self._parts[name] = self.fit(varied_model(self.workspace, name, {}))
-        return self._parts[name]
+    def for_test(self, model: Model[Any]) -> Model[Any]:
+        return self._kept(fit_for_test(model, self.dataset, self.run, self._supplies), self.dataset.before_test)
+
+    def _kept(self, model: Model[Any], data: TrainingData) -> Model[Any]:
+        """Remember its sub-models, and itself if it could be one."""
+        self._submodels |= {(name, data): each for name, each in model.submodels.items()}
+        is_usual = model.settings == varied_model(self.workspace, model.name, {}).settings
+        if is_usual and model.name in submodel_names(self.workspace):
+            self._submodels[model.name, data] = model
+        return model
 
     def _embeddings(self, settings: EmbeddingSettings) -> Embeddings:
         graph = self.data.graph
@@ -57,10 +67,10 @@ class Fitter:
         def embed() -> State:
             from kgrec.models.embeddings.training import embed_graph  # Most models never pay for this import.
 
-            embeddings = embed_graph(graph, settings, self.seed, self.workspace.settings.device)
+            embeddings = embed_graph(graph, settings, self.run.seed, self.run.device)
             return {"nodes": embeddings.nodes, "relations": embeddings.relations}
 
         edges = sha256(graph.triples.tobytes()).hexdigest()
-        identity = [edges, settings.model_dump(mode="json"), self.seed, code_digest(EMBEDDING_CODE)]
+        identity = [edges, settings.model_dump(mode="json"), self.run.seed, code_digest(EMBEDDING_CODE)]
         vectors = cached(data_folder(self.workspace, "trials"), identity, embed)
         return Embeddings(vectors["nodes"], vectors["relations"])

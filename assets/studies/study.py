@@ -41,11 +41,11 @@ class Study:
     """Curves have the metrics' K along their axis."""
     against: str = ""
     """Words for the trials' `against`."""
-    least_repeats: int = 1
+    least_seeds: int = 1
     note: str = ""
 
     def shown_metrics(self, objective: str) -> list[str]:
         return list(self.metrics if self.metrics == COLD_METRICS else dict.fromkeys([objective, *self.metrics]))
 
     def seeds(self, settings: DatasetSettings) -> list[int]:
-        return [settings.seed + number for number in range(max(settings.repeats, self.least_repeats))]
+        return [settings.seed + number for number in range(max(settings.seeds, self.least_seeds))]

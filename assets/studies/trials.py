@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kgrec.assets.stages.workspace import Workspace
-from kgrec.assets.storage.digests import code_digest
+from kgrec.assets.storage.code import code_digest
 from kgrec.assets.studies.cache import cached, data_folder
 from kgrec.assets.studies.fitter import Fitter, recipe, varied_model
 from kgrec.assets.studies.study import COLD_METRICS, Data, Fit
@@ -23,7 +23,7 @@ from kgrec.models.evaluation.estimates import Estimate, estimate
 from kgrec.models.evaluation.objective import validation_score
 from kgrec.models.evaluation.protocol import calibrate, evaluate
 
-Test = Callable[[Model[Any]], State]
+Test = Callable[[Fitter, Model[Any]], State]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,13 +64,13 @@ class TrialRunner:
     def _measure(self, model: Model[Any], data: Data, seed: int, run: TrackedRun) -> State:
         if (data, seed) not in self._prepared:
             changed, test = _variation(self.dataset, data, seed, self.workspace.settings.objective)
-            self._prepared = {(data, seed): (Fitter(self.workspace, changed.training, seed), test)}
+            self._prepared = {(data, seed): (Fitter(self.workspace, changed, seed), test)}
         fitter, test = self._prepared[data, seed]
-        fitter.fit(model, run.log_epoch)
+        model = fitter.fit(model, run.log_epoch)
         self.n_fitted += 1
         return {
             "valid": np.array(validation_score(model, fitter.data, self.workspace.settings.objective)),
-            **test(model),
+            **test(fitter, model),
         }
 
 
@@ -83,15 +83,16 @@ def _variation(dataset: Dataset, data: Data, seed: int, objective: str) -> tuple
         graph = dataset.catalogue.graph
         graph = graph.shuffled(seed) if data == "shuffled graph" else graph.emptied()
         dataset = replace(dataset, catalogue=replace(dataset.catalogue, graph=graph))
-    return dataset, partial(_test, dataset, objective)
+    return dataset, partial(_test, objective)
 
 
-def _test(dataset: Dataset, objective: str, model: Model[Any]) -> State:
-    test = evaluate(model, calibrate(model, dataset), dataset, Part.TEST)
-    figure = estimate(objective, test, dataset.n_warm_users)
+def _test(objective: str, fitter: Fitter, model: Model[Any]) -> State:
+    dataset = fitter.dataset
+    test = evaluate(fitter.for_test(model), calibrate(model, dataset), dataset, Part.TEST, dataset.before_test)
+    figure = estimate(objective, test, len(dataset.users))
     return {"test": np.array(json.dumps(test.metrics())), "influence": figure.influence, "n": np.array(figure.n)}
 
 
-def _test_on_cold_items(split: ColdSplit, model: Model[Any]) -> State:
+def _test_on_cold_items(split: ColdSplit, fitter: Fitter, model: Model[Any]) -> State:
     cold = cold_item_recall(model, split)
     return {"test": np.array(json.dumps(dict(zip(COLD_METRICS, (cold.recall, cold.chance, cold.lift), strict=True))))}

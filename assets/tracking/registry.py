@@ -16,7 +16,6 @@ from sqlalchemy import URL, make_url
 
 from kgrec.assets.processes import PROCESS_TAG, has_ended, process_name
 from kgrec.assets.project import Project
-from kgrec.assets.tables import table_path
 from kgrec.models.registry.client import open_client
 from kgrec.models.registry.relocation import PLACE_TAG
 from kgrec.models.registry.saving import save_pyfunc
@@ -154,8 +153,6 @@ class TrackedRun:
         save_pyfunc(folder / BUNDLE, packaged)
         self.registry.client.log_artifacts(self.run_id, str(packaged), "model")
         shutil.rmtree(packaged)
-        if (gate := table_path(folder, "gate")).exists():
-            self.log_file(gate)
         number = self.registry.add_version(self, tags)
         self.registry.set_alias(alias, number)
         # In the output, so that a version registered anew counts as a change downstream.

@@ -35,8 +35,8 @@ def embed(workspace: Workspace, settings: EmbeddingSettings, inputs: Inputs, out
     return Summary(len(graph.triples), len(graph.triples), counts=counts)
 
 
-def stored_embeddings(settings: EmbeddingSettings | None, inputs: Inputs) -> Embeddings | None:
-    if settings is None:
+def stored_embeddings(settings: EmbeddingSettings, inputs: Inputs) -> Embeddings | None:
+    if embedding_asset(settings) not in inputs:
         return None
     with np.load(inputs[embedding_asset(settings)] / VECTORS) as vectors:
         return Embeddings(vectors["nodes"], vectors["relations"])

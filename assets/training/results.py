@@ -9,8 +9,7 @@ import pyarrow as pa
 
 from kgrec.assets.tables import SCHEMAS, table_writer, write_table
 from kgrec.models.arrays import Array
-from kgrec.models.data import Pairs
-from kgrec.models.data.dataset import Dataset, Part
+from kgrec.models.data.dataset import ANONYMOUS, Dataset, Part
 from kgrec.models.evaluation.protocol import Evaluation
 from kgrec.models.numerics.topk import NO_ITEM
 
@@ -26,10 +25,6 @@ def write_test_results(out: Path, model: str, dataset: Dataset, test: Evaluation
     _write_rows(out, "rankings", dataset, ranking.users[lists], ranking.items[lists, places], model, rank=places + 1)
 
 
-def write_gate(out: Path, dataset: Dataset, gate: Pairs) -> None:
-    _write_rows(out, "gate", dataset, gate.users, gate.items, label=gate.labels)
-
-
 def write_epochs(out: Path, model: str, epochs: Sequence[tuple[int, dict[str, float]]]) -> None:
     rows = [(model, epoch, metric, value) for epoch, figures in epochs for metric, value in figures.items()]
     write_table(out, "epochs", pd.DataFrame(rows, columns=SCHEMAS["epochs"].names) if rows else None)
@@ -37,20 +32,18 @@ def write_epochs(out: Path, model: str, epochs: Sequence[tuple[int, dict[str, fl
 
 def protocol_counts(dataset: Dataset) -> dict[str, int]:
     """What a reader of the metrics should know about the test rows."""
-    test, editions = dataset.pairs(Part.TEST), dataset.catalogue.graph.editions
-    train = dataset.pairs(Part.TRAIN)
-    train = train.where(train.labels == 1)
-
-    def works(pairs: Pairs) -> Array:
-        return pairs.users.astype(np.int64) * len(editions) + editions[pairs.items]
-
-    has_sibling = np.bincount(editions)[editions] > 1
-    siblings = np.isin(works(test.where(has_sibling[test.items])), works(train.where(has_sibling[train.items])))
+    test = dataset.holdout(Part.TEST)
+    is_asked = np.zeros(len(dataset.users) + 1, bool)
+    is_asked[[*test.numbers, ANONYMOUS]] = True
+    left_out = (dataset.parts == Part.TEST) & (dataset.rows.labels >= 0) & ~is_asked[dataset.rows.users]
+    cold = 0 if dataset.traits.sequential else len(dataset.users) - dataset.n_warm_users
     return {
-        "test rows": len(test),
-        "users with no training positive, left out": len(dataset.users) - dataset.n_warm_users,
-        "test rows of those users": int(((dataset.parts == Part.TEST) & (dataset.rows.labels >= 0)).sum()) - len(test),
-        "test rows with another edition in training": int(siblings.sum()),
+        "test rows": len(test.pairs),
+        "test users": len(test),
+        "test users with no history": int((test.users.events.sizes == 0).sum()),
+        "users with no training positive, left out": cold,
+        "test rows of those users": int(left_out.sum()) if cold else 0,
+        "test positives that no list could hold": test.n_unreachable,
     }
 
 

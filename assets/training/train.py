@@ -1,63 +1,74 @@
 """One model's asset: fit, evaluate, save and register."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from kgrec.assets.stages.stage import Inputs
 from kgrec.assets.stages.workspace import Workspace
-from kgrec.assets.storage.digests import code_digest, value_digest
+from kgrec.assets.storage.code import code_digest
+from kgrec.assets.storage.digests import value_digest
 from kgrec.assets.summary import Summary
-from kgrec.assets.tracking.registry import BUNDLE, TrackedRun
+from kgrec.assets.tracking.registry import BUNDLE
 from kgrec.assets.training.cost import measured
-from kgrec.assets.training.embedding import embedding_asset, stored_embeddings
+from kgrec.assets.training.embedding import stored_embeddings
 from kgrec.assets.training.leaderboard import write_metrics
-from kgrec.assets.training.loading import DATASET_INPUTS
 from kgrec.assets.training.results import (
     protocol_counts,
     protocol_warnings,
     write_epochs,
-    write_gate,
     write_test_results,
 )
-from kgrec.models.bundle import Bundle
+from kgrec.models.bundle import Bundle, load_model, save_model
 from kgrec.models.contract import Model, Run
 from kgrec.models.data import TrainingData
 from kgrec.models.data.dataset import Part
 from kgrec.models.evaluation.protocol import calibrate, evaluate
+from kgrec.models.fitting import Supplies, fit_for_test, fit_model
+from kgrec.models.zoo import model_class
 
-
-def model_inputs(model: Model[Any]) -> tuple[str, ...]:
-    embedding = model.wanted_embedding()
-    return (*DATASET_INPUTS, *([embedding_asset(embedding)] if embedding else []), *model.submodel_names)
+VALIDATED = "validated"
+"""In a sub-model's output under a time split: the fit on training rows, since the bundle has met later ones."""
 
 
 def train_model(workspace: Workspace, name: str, inputs: Inputs, out: Path) -> Summary:
     dataset, objective = workspace.dataset(inputs), workspace.settings.objective
-    model = workspace.project.model(workspace.name, name)
-    tags = provenance(workspace, model, inputs)
-    with workspace.registry.tracked(name, run_params(workspace, model), tags) as run:
-        parts = {part: Bundle.load(inputs[part] / BUNDLE).model for part in model.submodel_names}
-        with measured() as fitting:
-            fit(workspace, model, dataset.training, inputs, run, parts)
+    unfitted = workspace.project.model(workspace.name, name)
+    tags, supplies = provenance(workspace, unfitted, inputs), stored_supplies(workspace, inputs)
+    with workspace.registry.tracked(name, run_params(workspace, unfitted), tags) as tracked:
+        with measured() as fitting, resumable_run(workspace, unfitted, tags) as run:
+            settings, logged = unfitted.settings.model_dump(), replace(run, on_epoch=tracked.log_epoch)
+            validated = fit_model(name, settings, dataset.training, logged, supplies)
+            model = fit_for_test(validated, dataset, run, supplies)
         with measured() as evaluating:
-            calibrator = calibrate(model, dataset)
-            held_out = (Part.VALID, Part.GATE, Part.TEST)
-            results = {part.name.lower(): evaluate(model, calibrator, dataset, part) for part in held_out}
+            calibrator = calibrate(validated, dataset)
+            results = {
+                part.name.lower(): evaluate(validated, calibrator, dataset, part) for part in (Part.VALID, Part.GATE)
+            }
+            results["test"] = evaluate(model, calibrator, dataset, Part.TEST, dataset.before_test)
         metrics = {part: result.metrics() for part, result in results.items()}
         costs = {
             "fit_seconds": round(fitting.seconds, 2),
             "evaluation_seconds": round(evaluating.seconds, 2),
             "peak_mb": round(max(fitting.peak_mb, evaluating.peak_mb)),
         }
-        run.log_metrics({f"{part}_{key}": value for part in metrics for key, value in metrics[part].items()} | costs)
-        write_metrics(out, name, metrics)
-        write_epochs(out, name, run.epochs)
-        write_test_results(out, name, dataset, results["test"])
-        write_gate(out, dataset, results["gate"].pairs)
+        figures = {f"{part}_{key}": value for part in metrics for key, value in metrics[part].items()}
+        tracked.log_metrics(figures | costs)
 
-        Bundle.evaluated(model, calibrator, dataset, **tags).save(out / BUNDLE)
-        registration = run.register(out, name, tags | {"kgrec.fitted_on": "training rows"})
+        write_metrics(out, name, metrics)
+        write_epochs(out, name, tracked.epochs)
+        write_test_results(out, name, dataset, results["test"])
+        if model is not validated and name in submodel_names(workspace):
+            (out / VALIDATED).mkdir()
+            (out / VALIDATED / "model.json").write_text(json.dumps(save_model(validated, out / VALIDATED)))
+        Bundle.evaluated(model, calibrator, dataset, dataset.before_test, **tags).save(out / BUNDLE)
+        fitted_on = "training rows" if model is validated else "training and validation rows"
+        registration = tracked.register(out, name, tags | {"kgrec.fitted_on": fitted_on})
+
     protocol = protocol_counts(dataset)
     counts = {**registration, f"valid {objective}": metrics["valid"][objective], **costs, **protocol}
     return Summary(
@@ -65,24 +76,30 @@ def train_model(workspace: Workspace, name: str, inputs: Inputs, out: Path) -> S
     )
 
 
-def fit(
-    workspace: Workspace,
-    model: Model[Any],
-    data: TrainingData,
-    inputs: Inputs,
-    run: TrackedRun,
-    parts: Mapping[str, Model[Any]],
-    choices: Mapping[str, Any] | None = None,
-) -> None:
-    """Fit with a checkpoint that only the very same fit will resume."""
+def submodel_names(workspace: Workspace) -> set[str]:
+    return {name for model in workspace.settings.models for name in model_class(model).submodel_names}
+
+
+def stored_supplies(workspace: Workspace, inputs: Inputs) -> Supplies:
+    """The dataset's settings, and the embeddings and models among `inputs`."""
+    dataset = workspace.dataset(inputs)
+
+    def fitted(name: str, data: TrainingData) -> Model[Any] | None:
+        if name in inputs and data is dataset.before_test:
+            return Bundle.load(inputs[name] / BUNDLE).model
+        if name in inputs and data is dataset.training and (folder := inputs[name] / VALIDATED).exists():
+            return load_model(json.loads((folder / "model.json").read_text()), folder, data.graph)
+        return None
+
+    return Supplies(workspace.model_settings, partial(stored_embeddings, inputs=inputs), fitted)
+
+
+@contextmanager
+def resumable_run(workspace: Workspace, model: Model[Any], tags: Mapping[str, str]) -> Iterator[Run]:
+    """A run with checkpoints that only the very same fit will resume. They go when the block ends well."""
     settings, folder = workspace.settings, workspace.scratch("checkpoints")
-    identity = value_digest([provenance(workspace, model, inputs), run_params(workspace, model), choices])
-    checkpoint = folder / f"{model.name}.{identity}"
-    embeddings = stored_embeddings(model.wanted_embedding(), inputs)
-    model.fit(
-        data,
-        Run(settings.seed, settings.device, settings.objective, embeddings, parts, choices, checkpoint, run.log_epoch),
-    )
+    identity = value_digest([tags, run_params(workspace, model)])
+    yield Run(settings.seed, settings.device, settings.objective, checkpoint=folder / f"{model.name}.{identity}")
     for finished in folder.glob(f"{model.name}.*"):
         finished.unlink()
 
@@ -98,5 +115,6 @@ def provenance(workspace: Workspace, model: Model[Any], inputs: Inputs) -> dict[
         "kgrec.model": model.name,
         "kgrec.code": code_digest(type(model).__module__),
         "kgrec.settings": model.settings.model_dump_json(),
+        "kgrec.rules": workspace.settings.rules.model_dump_json(exclude_defaults=True),
         **workspace.data_tags(inputs),
     }

@@ -110,7 +110,7 @@ class Judge:
 
     def __init__(self, workspace: Workspace, name: str, inputs: Inputs, parent: TrackedRun) -> None:
         self.workspace, self.name, self.parent = workspace, name, parent
-        self.fitter = Fitter(workspace, workspace.dataset(inputs).training, workspace.settings.seed)
+        self.fitter = Fitter(workspace, workspace.dataset(inputs), workspace.settings.seed)
 
     def model(self, settings: Mapping[str, Any]) -> Model[Any]:
         try:
@@ -128,7 +128,7 @@ class Judge:
                 watch(epoch, figures)
 
             try:
-                self.fitter.fit(model, on_epoch)
+                model = self.fitter.fit(model, on_epoch)
             except TrialStopped as stop:
                 registry.client.set_tag(run.run_id, "kgrec.stopped", str(stop))
                 stopped = stop  # Raised outside the run, which has not failed.

@@ -1,11 +1,14 @@
-"""Items, their graph and the names of both, built from the links and triples tables."""
+"""Items with their attributes, their graph, and the names of both."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from kgrec.models.arrays import Array
+from kgrec.models.data.queries import Editions
 from kgrec.models.data.vocabulary import Vocabulary
 from kgrec.models.graph import Graph
 
@@ -21,6 +24,18 @@ class Catalogue:
     node_names: list[str]
     """Per node: the title or name, or the id where it has none."""
     relations: list[str]
+    attributes: pa.Table | None = None
+    """A row per item: each column of the user's catalogue, with its own name and type."""
+
+    @classmethod
+    def numbered(cls, graph: Graph) -> "Catalogue":
+        """Of a graph whose nodes and relations go by their numbers."""
+        ids = list(map(str, range(graph.n_nodes)))
+        return cls(Vocabulary(ids[: graph.n_items]), graph, ids, ids, list(map(str, range(graph.n_relations))))
+
+    @cached_property
+    def editions(self) -> Editions:
+        return Editions(self.graph.editions)
 
     @property
     def titles(self) -> list[str]:

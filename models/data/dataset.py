@@ -1,23 +1,28 @@
 """A split data set in dense numbers, and the views of it that fitting and evaluation may take."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+from pandas.util import hash_array
 
 from kgrec.models.arrays import Array, sparse_matrix
-from kgrec.models.data import Pairs, TrainingData
 from kgrec.models.data.catalogue import Catalogue
+from kgrec.models.data.holdout import Holdout, ask_before, ask_in_time, balanced_pairs, build_holdout
+from kgrec.models.data.interactions import Interactions, Pairs, pick
+from kgrec.models.data.training import TrainingData
+from kgrec.models.data.traits import LogTraits
 from kgrec.models.data.vocabulary import Vocabulary
 
 LOW_RATING = -1
-"""The label of a rating under the threshold: neither a positive nor a negative."""
+"""The label of a rating under the threshold, and of a return: neither a positive nor a negative."""
+ANONYMOUS = -1
+"""The user of a row that has none."""
 
 
 class Part(IntEnum):
-    """In the order in which they come into use: ranking for one part hides the positives before it."""
+    """In the order in which they come into use."""
 
     TRAIN = 0
     VALID = 1
@@ -25,92 +30,190 @@ class Part(IntEnum):
     TEST = 3
 
 
-class Seen(IntEnum):
-    """The values in a history matrix."""
+MAX_USERS = {Part.VALID: 5000, Part.GATE: 20_000}
+"""These parts only steer choices, so a sample of users will do. Test figures always cover every user."""
 
-    TRAINING_POSITIVE = 1
-    LATER_POSITIVE = 2
-    LOW_RATING = 3
+
+@dataclass(frozen=True, eq=False)
+class Details:
+    """The columns of `Interactions`, for each row of a data set. A sampled negative has the weight 0."""
+
+    times: Array
+    events: Array
+    weights: Array
+    quantities: Array
+
+    def at(self, places: Array) -> "Details":
+        return Details(*(pick(column, places) for column in vars(self).values()))
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Users with a training positive come first, so no held-out row can change their numbers."""
+    """Users are numbered by the first part that holds a like of theirs, so no later row can change a number."""
 
     users: Vocabulary
-    n_warm_users: int
-    """Users with a training positive. Only they are trained on and evaluated."""
-    n_liking_users: int
-    """Users with a positive in any part. A refit trains on them."""
+    n_users_until: tuple[int, ...]
+    """For each part: the users with a like in it or before it."""
     catalogue: Catalogue
     rows: Pairs
+    """By user, and then in the order in which they happened. The `ANONYMOUS` rows come first."""
     ratings: Array
     """Per row, float32: NaN for a sampled negative and where the file gives no value."""
     parts: Array
+    details: Details
+    traits: LogTraits
+    _holdouts: dict[Part, Holdout] = field(default_factory=dict, init=False)
+
+    @property
+    def n_warm_users(self) -> int:
+        """Users with a training positive."""
+        return self.n_users_until[Part.TRAIN]
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.n_warm_users, len(self.catalogue.items)
 
-    def pairs(self, part: Part) -> Pairs:
-        """The labelled rows of a part, for warm users."""
-        rows = self.rows
-        return rows.where((self.parts == part) & (rows.labels != LOW_RATING) & (rows.users < self.n_warm_users))
-
-    def positives_before(self, part: Part) -> csr_array:
-        return self.rows.where((self.parts < part) & (self.rows.users < self.n_warm_users)).positives(self.shape)
-
     @cached_property
     def training(self) -> TrainingData:
-        return self._training_data(self.parts == Part.TRAIN, self.n_warm_users, self.pairs(Part.VALID))
+        return self._training_data(Part.TRAIN, self.holdout(Part.VALID).known_to(self.n_warm_users))
+
+    @cached_property
+    def before_test(self) -> TrainingData:
+        """What a model is fitted on for the test. Under a time split that is all the past, as it is in service."""
+        return self._training_data(Part.GATE) if self.traits.split == "time" else self.training
 
     def everything(self) -> TrainingData:
         """All rows as training rows, for the refit."""
-        return self._training_data(np.ones(len(self.rows), bool), self.n_liking_users, None)
+        return self._training_data(Part.TEST)
 
-    def history(self) -> csr_array:
-        """[all users, n_items] int8 `Seen` values: all that each user has consumed."""
-        liked = self.rows.labels == 1
-        seen = np.where(self.parts == Part.TRAIN, Seen.TRAINING_POSITIVE, Seen.LATER_POSITIVE)
-        seen = np.where(liked, seen, Seen.LOW_RATING).astype(np.int8)
-        keep = liked | self._rated
-        shape = (len(self.users), len(self.catalogue.items))
-        return sparse_matrix(self.rows.users[keep], self.rows.items[keep], shape, seen[keep])
+    @cached_property
+    def latest(self) -> tuple[Array, int]:
+        """The `trend` and the `end` of all rows."""
+        everything = self.everything()
+        return everything.trend, everything.end
 
-    @property
-    def _rated(self) -> Array:
-        return ~np.isnan(self.ratings) | (self.rows.labels == LOW_RATING)
+    def history(self) -> Interactions:
+        """All that each user has done, dislikes included."""
+        return self._interactions(np.flatnonzero(self._is_event), len(self.users))
 
-    def _training_data(self, chosen: Array, n_users: int, valid: Pairs | None) -> TrainingData:
-        chosen = chosen & (self.rows.users < n_users)
+    def holdout(self, part: Part) -> Holdout:
+        """The part's queries. Their `rows` are this data set's numbers: see `Holdout.known_to`."""
+        if part not in self._holdouts:
+            self._holdouts[part] = self._holdout(part)
+        return self._holdouts[part]
+
+    def pairs(self, part: Part) -> Pairs:
+        """The labelled rows of a part, for warm users."""
+        rows = self.rows
+        is_warm = (rows.users != ANONYMOUS) & (rows.users < self.n_warm_users)
+        return rows.where((self.parts == part) & (rows.labels != LOW_RATING) & is_warm).distinct()
+
+    def with_parts(self, parts: Array) -> "Dataset":
+        """The same rows, divided another way."""
+        lines = np.arange(len(parts))
+        return build_dataset(
+            self.users.ids, self.catalogue, self.rows, self.ratings, parts, self.details, self.traits, lines
+        )
+
+    @cached_property
+    def _is_event(self) -> Array:
+        return (self.details.weights != 0) & (self.rows.users != ANONYMOUS)
+
+    def _interactions(self, places: Array, n_users: int) -> Interactions:
+        users = np.maximum(self.rows.users[places], 0)
+        return Interactions.of(users, n_users, self.rows.items[places], **vars(self.details.at(places)))
+
+    def _holdout(self, part: Part) -> Holdout:
+        rows, in_part, sequential = self.rows, self.parts == part, self.traits.sequential
+        labelled = rows.where(in_part & self._is_event & (rows.labels == 1)) if sequential else self.pairs(part)
+        numbers = np.unique(labelled.users)
+        if len(numbers) > MAX_USERS.get(part, len(numbers)):
+            numbers = np.sort(np.random.default_rng(0).choice(numbers, MAX_USERS[part], replace=False))
+        is_asked = np.isin(rows.users, numbers)
+        places = np.flatnonzero(self._is_event & is_asked & (self.parts <= part))
+        events, editions = self._interactions(places, len(self.users)).take(numbers), self.catalogue.editions
+
+        if not sequential:
+            return self._hidden_rows(numbers, events, self.parts[places], part, labelled)
+        keys = hash_array(np.array(self.users.names(numbers), object))
+        if self.traits.split == "time":
+            holdout = ask_in_time(numbers, events, in_part[places], keys, editions, self.traits.repeats)
+        else:
+            holdout = ask_before(numbers, events, in_part[places], editions, self.traits.repeats)
+        return replace(
+            holdout, pairs=balanced_pairs(holdout, rows.where(in_part & is_asked & (rows.labels == 0)), keys)
+        )
+
+    def _hidden_rows(self, numbers: Array, events: Interactions, parts: Array, part: Part, pairs: Pairs) -> Holdout:
+        """The papers' protocol: the model sees training rows alone, and a list holds nothing of an earlier part."""
+        is_training = (self.parts == Part.TRAIN) & (self.rows.labels == 1)
+        moments = np.full(len(numbers), self.details.times[is_training].max(initial=0) + self.traits.timed)
+        past, future = events.where(parts < part), events.where(parts == part)
+        holdout = build_holdout(numbers, past, future, moments, self.catalogue.editions, repeats=False)
+        users = replace(holdout.users, events=events.where(parts == Part.TRAIN).likes())
+        return replace(holdout, users=users, pairs=pairs.where(np.isin(pairs.users, numbers)))
+
+    def _training_data(self, last: Part, valid: Holdout | None = None) -> TrainingData:
+        rows, n_users = self.rows, self.n_users_until[last]
+        until = self.parts <= last
+        chosen = until & (rows.users != ANONYMOUS) & (rows.users < n_users)
+        is_rated = chosen & ((rows.labels != 0) | ~np.isnan(self.ratings))
+        # Of a pair's rows, the latest gives its rating.
+        rated = Pairs(rows.users, rows.items, self.ratings).where(np.flatnonzero(is_rated)[::-1]).distinct()
         shape = (n_users, len(self.catalogue.items))
-        rated = chosen & ((self.rows.labels == 1) | self._rated)
-        values = np.nan_to_num(self.ratings[rated], nan=1.0)
         return TrainingData(
-            graph=self.catalogue.graph,
-            positives=self.rows.where(chosen).positives(shape),
-            ratings=sparse_matrix(self.rows.users[rated], self.rows.items[rated], shape, values),
-            negatives=self.rows.where(chosen & (self.rows.labels == 0)),
+            catalogue=self.catalogue,
+            events=self._interactions(np.flatnonzero(chosen & self._is_event), n_users).likes(),
+            ratings=sparse_matrix(rated.users, rated.items, shape, np.nan_to_num(rated.labels, nan=1.0)),
+            negatives=rows.where(chosen & (rows.labels == 0)).distinct(),
             valid=valid,
+            traits=self.traits,
+            anonymous=self._interactions(np.flatnonzero(until & (rows.users == ANONYMOUS) & (rows.labels == 1)), 1),
         )
 
 
-def build_dataset(user_ids: list[str], catalogue: Catalogue, rows: Pairs, ratings: Array, parts: Array) -> Dataset:
-    """Order users and rows, so that the order of the input leaves no trace. `rows.users` index `user_ids`."""
-    liked = rows.labels == 1
-    group = np.full(len(user_ids), 2)
-    group[rows.users[liked]] = 1
-    group[rows.users[liked & (parts == Part.TRAIN)]] = 0
+def build_dataset(
+    user_ids: list[str],
+    catalogue: Catalogue,
+    rows: Pairs,
+    ratings: Array,
+    parts: Array,
+    details: Details | None = None,
+    traits: LogTraits | None = None,
+    lines: Array | None = None,
+) -> Dataset:
+    """Order users and rows, so that the order of the input leaves no trace. `rows.users` index `user_ids`.
+
+    Rows of one user and moment are ordered by `lines` if given, and otherwise by item.
+    """
+    traits, details = traits or LogTraits(), details or _plain_details(rows.labels, ratings)
+    first_part = np.full(len(user_ids), len(Part))
+    for part in reversed(Part):
+        first_part[rows.users[(rows.labels == 1) & (parts == part) & (rows.users != ANONYMOUS)]] = part
     by_id = np.array(sorted(range(len(user_ids)), key=user_ids.__getitem__), np.int64)
-    user_order = by_id[np.argsort(group[by_id], kind="stable")]
-    users = np.argsort(user_order).astype(np.int32)[rows.users]
-    order = np.argsort(users.astype(np.int64) * len(catalogue.items) + rows.items)
+    user_order = by_id[np.argsort(first_part[by_id], kind="stable")]
+    users = np.append(np.argsort(user_order), ANONYMOUS).astype(np.int32)[rows.users]
+    # A dislike follows a like of the same moment, and so undoes it.
+    within_moment = (rows.items.astype(np.int64) << 16 | details.events) << 1 | (details.weights < 0)
+    keys = [within_moment if lines is None else lines, *([details.times] if traits.timed else []), users]
+    order = np.lexsort(keys)
     return Dataset(
         users=Vocabulary(user_ids[number] for number in user_order),
-        n_warm_users=int((group == 0).sum()),
-        n_liking_users=int((group < 2).sum()),
+        n_users_until=tuple(int((first_part <= part).sum()) for part in Part),
         catalogue=catalogue,
         rows=Pairs(users[order], rows.items[order].astype(np.int32), rows.labels[order].astype(np.int8)),
         ratings=ratings[order].astype(np.float32),
         parts=parts[order].astype(np.int8),
+        details=details.at(order),
+        traits=traits,
     )
+
+
+def label_weights(labels: Array, ratings: Array) -> Array:
+    """The weights of rows that have no event type. A negative with a rating is the user's own, and not sampled."""
+    return np.where((labels == 0) & ~np.isnan(ratings), -1, labels).astype(np.float32)
+
+
+def _plain_details(labels: Array, ratings: Array) -> Details:
+    times, events, quantities = (np.broadcast_to(one, len(labels)) for one in (np.int64(0), np.int16(0), np.float32(1)))
+    return Details(times, events, label_weights(labels, ratings), quantities)

@@ -1,17 +1,19 @@
 """How well a model recommends items that have facts and no ratings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from kgrec.models.arrays import Array
 from kgrec.models.contract import Model
-from kgrec.models.data.dataset import Dataset, Part, build_dataset
-from kgrec.models.evaluation.metrics import mean, ranking_metric
-from kgrec.models.evaluation.ranking import user_batches
-from kgrec.models.numerics.topk import best_items
+from kgrec.models.data import Allowed, Lists, Users
+from kgrec.models.data.dataset import Dataset, Part
+from kgrec.models.evaluation.metrics import mean
+from kgrec.models.evaluation.ranking import full_ranking
+from kgrec.models.numerics.topk import NO_ITEM, best_items
 
 ONE_IN = 10
 
@@ -43,22 +45,23 @@ def hold_out_items(dataset: Dataset, seed: int = 0) -> ColdSplit:
     digests = (blake2b(f"{seed} {item}".encode(), digest_size=8).digest() for item in catalogue.items.ids)
     is_cold = np.array([int.from_bytes(digest) % ONE_IN == 0 for digest in digests])[catalogue.graph.editions]
     parts = np.where(is_cold[dataset.rows.items], Part.TEST, dataset.parts)
-    hidden = build_dataset(dataset.users.ids, catalogue, dataset.rows, dataset.ratings, parts)
-    return ColdSplit(hidden, np.flatnonzero(is_cold))
+    return ColdSplit(dataset.with_parts(parts), np.flatnonzero(is_cold))
 
 
 def cold_item_recall(model: Model[Any], split: ColdSplit, k: int = 20) -> ColdRecall:
     """Recall@k when each user's list is drawn from the cold items alone."""
     dataset, n_items = split.dataset, len(split.items)
-    relevant = dataset.pairs(Part.TEST).positives(dataset.shape)[:, split.items]
-    n_relevant = np.diff(relevant.indptr)
-    rows = np.flatnonzero(n_relevant)
-    recalls, random = np.empty(len(rows)), np.random.default_rng(0)
-    for batch in user_batches(len(rows), dataset.shape[1]):
-        scores = model.score_items(dataset.training.users(rows[batch]))[:, split.items]
-        # Ids often follow age or popularity, so ties fall at random and not to the lower number.
-        order = random.permuted(np.broadcast_to(np.arange(n_items), scores.shape), axis=1)
-        best = np.take_along_axis(order, best_items(np.take_along_axis(scores, order, 1), k), 1)
-        hits = np.take_along_axis(relevant[rows[batch]].toarray(), best, 1)
-        recalls[batch] = ranking_metric("recall", k, hits, n_relevant[rows[batch]])
-    return ColdRecall(mean(recalls), k / max(n_items, k), len(rows), n_items)
+    random, test = np.random.default_rng(0), dataset.holdout(Part.TEST).known_to(dataset.n_warm_users)
+    is_cold = np.isin(np.arange(dataset.shape[1]), split.items)
+    asked = replace(test, targets=csr_array(test.targets.multiply(is_cold) > 0))
+    # Ids often follow age or popularity, so ties fall at random and not to the lower number.
+    order = random.permutation(len(is_cold))
+
+    def retrieve(users: Users, k: int, allowed: Allowed) -> Lists:
+        scores = allowed.mask(model.score_items(users))
+        places = best_items(scores[:, order], k)
+        items = np.where(places == NO_ITEM, NO_ITEM, order[places])
+        return Lists(items, np.take_along_axis(scores, items, 1))
+
+    recalls = full_ranking(retrieve, asked, dataset.catalogue.editions, k, is_cold).per_user("recall", k)
+    return ColdRecall(mean(recalls), k / max(n_items, k), len(recalls), n_items)

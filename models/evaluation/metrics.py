@@ -8,7 +8,7 @@ from kgrec.models.arrays import Array
 
 LIST_LENGTH = 100
 CUTOFFS = (1, 2, 5, 10, 20, 50, 100)
-RANKING_METRICS = ("precision", "recall", "f_measure", "ndcg")
+RANKING_METRICS = ("precision", "recall", "f_measure", "ndcg", "hit_rate")
 
 
 def parse_ranking_metric(metric: str) -> tuple[str, int] | None:
@@ -49,6 +49,8 @@ def ranking_metric(name: str, k: int, hits: Array, n_relevant: Array) -> Array:
     if name == "ndcg":
         gains = 1 / np.log2(np.arange(k) + 2)
         return (hits * gains[: hits.shape[1]]).sum(1) / np.cumsum(gains)[np.minimum(n_relevant, k) - 1]
+    if name == "hit_rate":
+        return hits.any(1).astype(np.float64)
     divisor = {"precision": k, "recall": n_relevant, "f_measure": (k + n_relevant) / 2}[name]
     return hits.sum(1) / divisor
 

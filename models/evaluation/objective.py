@@ -2,36 +2,23 @@
 
 from typing import Any
 
-import numpy as np
-
 from kgrec.models.contract import Model
-from kgrec.models.data import Pairs, TrainingData
+from kgrec.models.data.holdout import Holdout
+from kgrec.models.data.training import TrainingData
 from kgrec.models.evaluation.metrics import auc, mean, parse_ranking_metric
 from kgrec.models.evaluation.ranking import click_scores, full_ranking
-
-MAX_VALIDATION_USERS = 5000
-"""Enough to choose between epochs, and it keeps a validation pass from outgrowing the epoch."""
+from kgrec.models.lists.cold_start import Ranker
 
 
-def sample_users(rows: Pairs, most: int) -> Pairs:
-    """The rows of a fixed sample of users."""
-    users = np.unique(rows.users)
-    if len(users) <= most:
-        return rows
-    return rows.where(np.isin(rows.users, np.random.default_rng(0).choice(users, most, replace=False)))
-
-
-def validation_rows(data: TrainingData) -> Pairs:
+def validation_queries(data: TrainingData) -> Holdout:
     assert data.valid is not None, "a refit has no validation rows"
-    return sample_users(data.valid, MAX_VALIDATION_USERS)
+    return data.valid
 
 
 def validation_score(model: Model[Any], data: TrainingData, objective: str) -> float:
     """`objective` is "auc" or a ranking metric such as "ndcg_at_20"."""
-    rows = validation_rows(data)
-    ranked = parse_ranking_metric(objective)
+    valid, ranked = validation_queries(data), parse_ranking_metric(objective)
     if ranked is None:
-        return auc(rows.labels, click_scores(model, data.users, rows, data.n_items))
+        return auc(valid.pairs.labels, click_scores(model, valid))
     name, k = ranked
-    ranking = full_ranking(model, data.users, rows.positives(data.positives.shape), data.positives, k)
-    return mean(ranking.per_user(name, k))
+    return mean(full_ranking(Ranker.of(model, data).retrieve, valid, data.catalogue.editions, k).per_user(name, k))

@@ -5,15 +5,13 @@ from typing import Any
 
 from kgrec.models.arrays import Array
 from kgrec.models.contract import Model
-from kgrec.models.data import Pairs
+from kgrec.models.data import Pairs, TrainingData
 from kgrec.models.data.dataset import Dataset, Part
 from kgrec.models.evaluation.calibration import Calibrator
 from kgrec.models.evaluation.metrics import CUTOFFS, LIST_LENGTH, RANKING_METRICS, auc, f1, grouped_auc, mean
-from kgrec.models.evaluation.objective import MAX_VALIDATION_USERS, sample_users, validation_rows
+from kgrec.models.evaluation.objective import validation_queries
 from kgrec.models.evaluation.ranking import Ranking, click_scores, full_ranking
-
-MAX_USERS = {Part.VALID: MAX_VALIDATION_USERS, Part.GATE: 20_000}
-"""These parts only steer choices, so a sample of users will do. Test figures always cover every user."""
+from kgrec.models.lists.cold_start import Ranker
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,16 +31,16 @@ class Evaluation:
 
 
 def calibrate(model: Model[Any], dataset: Dataset) -> Calibrator:
-    data = dataset.training
-    rows = validation_rows(data)
-    return Calibrator.fit(click_scores(model, data.users, rows, data.n_items), rows.labels)
+    """For a model that was fitted on `dataset.training`."""
+    valid = validation_queries(dataset.training)
+    return Calibrator.fit(click_scores(model, valid), valid.pairs.labels)
 
 
-def evaluate(model: Model[Any], calibrator: Calibrator, dataset: Dataset, part: Part) -> Evaluation:
-    """The model sees training history only. Lists leave out the positives of all earlier parts."""
-    data = dataset.training
-    pairs = sample_users(dataset.pairs(part), MAX_USERS.get(part, dataset.n_warm_users))
-    scores = click_scores(model, data.users, pairs, data.n_items)
-    relevant = pairs.positives(dataset.shape)
-    ranking = full_ranking(model, data.users, relevant, dataset.positives_before(part), LIST_LENGTH)
-    return Evaluation(pairs, calibrator.probabilities(scores), ranking)
+def evaluate(
+    model: Model[Any], calibrator: Calibrator, dataset: Dataset, part: Part, fitted_on: TrainingData | None = None
+) -> Evaluation:
+    """The model was fitted on `dataset.training`, unless `fitted_on` says otherwise."""
+    data = fitted_on or dataset.training
+    holdout = dataset.holdout(part).known_to(data.n_users)
+    ranking = full_ranking(Ranker.of(model, data).retrieve, holdout, dataset.catalogue.editions, LIST_LENGTH)
+    return Evaluation(holdout.pairs, calibrator.probabilities(click_scores(model, holdout)), ranking)

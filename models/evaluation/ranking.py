@@ -1,22 +1,21 @@
 """Scoring and ranking for many users, in bounded memory and on every core."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from kgrec.models.arrays import Array, entry_rows
+from kgrec.models.arrays import Array
 from kgrec.models.contract import Model
-from kgrec.models.data import Pairs, Users
+from kgrec.models.data.holdout import Holdout
+from kgrec.models.data.queries import Editions, Users
 from kgrec.models.evaluation.metrics import ranking_metric
+from kgrec.models.lists.choosing import Retrieve, Rules, choose_lists
 from kgrec.models.numerics.threads import in_threads
-from kgrec.models.numerics.topk import NO_ITEM, best_items
+from kgrec.models.numerics.topk import NO_ITEM
 
 SCORES_PER_BATCH = 4_000_000
-
-UserLookup = Callable[[Array], Users]
 
 
 def user_batches(n_users: int, n_items: int) -> Iterator[slice]:
@@ -24,23 +23,26 @@ def user_batches(n_users: int, n_items: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n_users, size))
 
 
-def click_scores(model: Model[Any], lookup: UserLookup, pairs: Pairs, n_items: int) -> Array:
-    """[len(pairs)] raw scores."""
-    rows, positions = np.unique(pairs.users, return_inverse=True)
-    scores = np.empty(len(pairs), np.float32)
+def pair_scores(model: Model[Any], users: Users, positions: Array, items: Array) -> Array:
+    """`Model.score_pairs` for any number of users. `positions` ascend."""
+    scores = np.empty(len(items), np.float32)
 
     def score(batch: slice) -> None:
         span = slice(*np.searchsorted(positions, [batch.start, batch.stop]))
-        items = pairs.items[span].astype(np.int64)
-        scores[span] = model.score_pairs(lookup(rows[batch]), positions[span] - batch.start, items)
+        scores[span] = model.score_pairs(users[batch], positions[span] - batch.start, items[span].astype(np.int64))
 
-    in_threads(score, user_batches(len(rows), n_items))
+    in_threads(score, user_batches(len(users), users.n_items))
     return scores
+
+
+def click_scores(model: Model[Any], holdout: Holdout) -> Array:
+    """The raw score of each of `holdout.pairs`."""
+    return pair_scores(model, holdout.users, np.searchsorted(holdout.numbers, holdout.pairs.users), holdout.pairs.items)
 
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """The lists of the users who have a held-out positive."""
+    """The lists of the users who have a target."""
 
     users: Array
     items: Array
@@ -53,26 +55,19 @@ class Ranking:
 
 
 def full_ranking(
-    model: Model[Any], lookup: UserLookup, relevant: csr_array, hidden: csr_array, k: int, among: Array | None = None
+    retrieve: Retrieve, holdout: Holdout, editions: Editions, k: int, allowed: Array | None = None
 ) -> Ranking:
-    """Rank the whole catalogue, less `hidden`, for each user with something in `relevant`.
-
-    With `among`, only those items are ranked, and the matrices and the result number them by their place in it.
-    """
-    n_items = relevant.shape[1]
-    n_relevant = np.diff(relevant.indptr)
-    rows = np.flatnonzero(n_relevant)
-    items = np.empty((len(rows), min(k, n_items)), np.int32)
+    """The list that serving would give each user with a target, from the whole catalogue or its `allowed` items."""
+    n_items, n_relevant = holdout.users.n_items, np.diff(holdout.targets.indptr)
+    asked, rules = np.flatnonzero(n_relevant), Rules(editions, holdout.repeats, allowed)
+    items = np.empty((len(asked), min(k, n_items)), np.int32)
     hits = np.empty(items.shape, bool)
 
     def rank(batch: slice) -> None:
-        scores = model.score_items(lookup(rows[batch]))
-        scores = scores if among is None else scores[:, among]
-        known = hidden[rows[batch]]
-        scores[entry_rows(known), known.indices] = -np.inf
-        items[batch] = best = best_items(scores, k)
-        wanted = relevant[rows[batch]].astype(bool).toarray()
+        chosen = asked[batch]
+        items[batch] = best = choose_lists(retrieve, holdout.users[chosen], holdout.past.take(chosen), k, rules).items
+        wanted = holdout.targets[chosen].astype(bool).toarray()
         hits[batch] = np.take_along_axis(wanted, best, 1) & (best != NO_ITEM)
 
-    in_threads(rank, user_batches(len(rows), n_items if among is None else int(among.max()) + 1))
-    return Ranking(rows, items, hits, n_relevant[rows])
+    in_threads(rank, user_batches(len(asked), n_items))
+    return Ranking(holdout.numbers[asked], items, hits, n_relevant[asked])

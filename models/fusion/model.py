@@ -11,7 +11,7 @@ from kgrec.models.baselines.ease import Ease, EaseSettings
 from kgrec.models.contract import Model, Run
 from kgrec.models.data import TrainingData, Users
 from kgrec.models.embeddings.settings import EmbeddingSettings
-from kgrec.models.evaluation.objective import validation_rows
+from kgrec.models.evaluation.objective import validation_queries
 from kgrec.models.fusion import heads
 from kgrec.models.fusion.lists import Lists, out_of_fold_lists, standardiser_for
 from kgrec.models.fusion.network import Network, Standardiser, arrays_of, arrays_under, linear_scores
@@ -72,7 +72,7 @@ class Fusion(Model[FusionSettings]):
         return None if method == "none" else EmbeddingSettings(method=method, dim=self.settings.embedding_dim)
 
     def fit(self, data: TrainingData, run: Run) -> None:
-        self.parts = {PART: run.parts[PART]}
+        self.submodels = {PART: run.submodels[PART]}
         self.n_relations = data.graph.n_relations
         self.choices = dict(run.choices or {"regularisation": self._regularisation(data)})
         with progress_bar("Fitting fusion"):
@@ -96,9 +96,9 @@ class Fusion(Model[FusionSettings]):
             self.network = train_network(self.network, Lists.joined(lists), self.settings, random)
 
     def _fit_heads(self, data: TrainingData) -> dict[str, Any]:
-        rows = validation_rows(data)
-        user_rows, positions = np.unique(rows.users, return_inverse=True)
-        users, wanted = data.users(user_rows), rows.positives(data.positives.shape)[user_rows]
+        valid = validation_queries(data)
+        users, wanted, rows = valid.users, valid.targets, valid.pairs
+        positions = np.searchsorted(valid.numbers, rows.users)
         shape = (len(users), min(self.settings.shortlist, data.n_items))
         inputs = np.empty((*shape, len(heads.RANKING_INPUTS)), np.float32)
         liked, allowed = np.empty(shape, bool), np.empty(shape, bool)
@@ -113,7 +113,7 @@ class Fusion(Model[FusionSettings]):
         }
 
     def _batches(self, users: Users) -> Iterator[tuple[slice, Users]]:
-        return ((span, Users(users.rows[span], users.history[span])) for span in reading_spans(*users.history.shape))
+        return ((span, users[span]) for span in reading_spans(*users.history.shape))
 
     def _readings(self, users: Users) -> Iterator[tuple[slice, Users, Reading]]:
         return ((span, batch, Reading(self.signals, batch.history)) for span, batch in self._batches(users))
@@ -130,9 +130,9 @@ class Fusion(Model[FusionSettings]):
     def _part(self, users: Users, items: Array) -> Array:
         """PRKG-DI's scores of `items` [batch, places]."""
         if len(users) > FEW_USERS and PAIR_COST * items.shape[1] > users.history.shape[1]:
-            return np.take_along_axis(self.parts[PART].score_items(users), items, 1)
+            return np.take_along_axis(self.submodels[PART].score_items(users), items, 1)
         positions = np.arange(len(users)).repeat(items.shape[1])
-        return self.parts[PART].score_pairs(users, positions, items.ravel()).reshape(items.shape)
+        return self.submodels[PART].score_pairs(users, positions, items.ravel()).reshape(items.shape)
 
     def _ranking_inputs(self, inputs: Array, part: Array) -> Array:
         standard = self.standardiser.apply(inputs)
@@ -145,7 +145,7 @@ class Fusion(Model[FusionSettings]):
             here = np.flatnonzero((positions >= span.start) & (positions < span.stop))
             places, chosen = positions[here] - span.start, items[here].astype(np.int64)
             standard = self.standardiser.apply(reading.inputs(places, chosen[:, None]))[:, 0]
-            part = self.parts[PART].score_pairs(batch, places, chosen)
+            part = self.submodels[PART].score_pairs(batch, places, chosen)
             inputs[here, :-1] = np.column_stack([self.network.scores(standard), part, standard[:, CLICK_COLUMNS]])
         return inputs
 
@@ -180,7 +180,7 @@ class Fusion(Model[FusionSettings]):
             shares = np.where(unrated, self._linear_share(reading, personal), self._linear_share(reading, by_facts))
             inputs, part = reading.inputs(np.arange(len(batch)), items), self._part(batch, items)
             muted = np.where(np.where(unrated[items, None], personal, by_facts), np.float32(0), inputs)
-            muted_part = part - np.take_along_axis(self.parts[PART].graph_scores(batch), items, 1)
+            muted_part = part - np.take_along_axis(self.submodels[PART].graph_scores(batch), items, 1)
             losses = self._reordered(inputs, part, floor) - self._reordered(muted, muted_part, floor)
             np.put_along_axis(shares, items, losses, 1)
             result[span] = shares

@@ -2,18 +2,21 @@
 
 import json
 import shutil
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import mlflow.pyfunc
 
 from kgrec.models.registry.pyfunc import SIGNATURE
 from kgrec.models.registry.versions import BUNDLE_FOLDER
+from kgrec.models.zoo import is_path
 
 ENTRY_SCRIPT = Path(__file__).with_name("entry.py")
 PACKAGE_FOLDER = Path(__file__).parents[1]
 REQUIREMENTS = (
-    *("filelock", "llvmlite", "mlflow", "numba", "numpy", "pandas"),
+    *("filelock", "joblib", "llvmlite", "mlflow", "numba", "numpy", "pandas", "psutil", "pyarrow"),
     *("pydantic", "rapidfuzz", "rich", "scipy", "sqlalchemy", "threadpoolctl", "torch"),
 )
 """All that `kgrec.models` imports."""
@@ -36,7 +39,26 @@ def save_pyfunc(bundle_folder: Path, target: Path) -> None:
             **description["info"],
         },
     )
+    for package in _own_packages(description["model"]):
+        _carry(package, target / "own")
     shutil.copytree(bundle_folder, target / BUNDLE_FOLDER)
     shutil.copytree(
         PACKAGE_FOLDER, target / "carried" / "kgrec" / "models", ignore=shutil.ignore_patterns("__pycache__")
     )
+
+
+def _own_packages(model: dict[str, Any]) -> set[str]:
+    """The top-level packages of the user's own models among this one and its sub-models."""
+    own = {model["path"].partition(":")[0].partition(".")[0]} if is_path(model.get("path", "")) else set()
+    return own.union(*map(_own_packages, model["parts"].values())) - {"__main__"}
+
+
+def _carry(package: str, target: Path) -> None:
+    """Its Python files alone, since a project's package may lie beside its data."""
+    module = import_module(package)
+    folders = [Path(folder) for folder in getattr(module, "__path__", [])]
+    files = {source: folder.parent for folder in folders for source in folder.rglob("*.py")}
+    for source, root in (files or {Path(str(module.__file__)): Path(str(module.__file__)).parent}).items():
+        copy = target / source.relative_to(root)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, copy)

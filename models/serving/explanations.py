@@ -28,13 +28,13 @@ class Explainer:
     def __init__(self, bundle: Bundle, likers: csr_array, similarity: Similarity) -> None:
         self.model, self.catalogue = bundle.model, bundle.catalogue
         self.n_items = len(bundle.catalogue.items)
-        self.contributions = Contributions(bundle.model, similarity, self.n_items)
+        self.contributions = Contributions(bundle.model, similarity, self.n_items, bundle.traits)
         self.paths = PathFinder(bundle.catalogue)
         self.likers = likers  # [n_items, users]
 
     def reasons(self, profile: Profile, items: Array, scores: Array) -> list[tuple[Reason, ...]]:
         """For each item, strongest first. They do not depend on which other items are asked about."""
-        if not len(profile.liked) or not len(items):
+        if profile.basis == "popularity" or not len(items):
             return [(self._popularity(item),) for item in items]
         drops = self.contributions.to_scores(profile, items)
         cited = [self._cited(profile.liked, drops[:, n], score) for n, score in enumerate(scores)]
@@ -47,9 +47,9 @@ class Explainer:
 
     def relations(self, profile: Profile, reasons: Iterable[Reason]) -> tuple[RelationWeight, ...]:
         """The model's own weights or, where it has none, those of the relations that the reasons cite."""
-        if not len(profile.liked):
+        if profile.basis == "popularity":
             return ()
-        own = self.model.relation_weights(as_users([profile.row], [profile.liked], self.n_items))
+        own = self.model.relation_weights(as_users([profile], self.n_items))
         weights: dict[str, float] = defaultdict(float)
         if own is not None:
             weights = dict(zip(self.catalogue.relations, own.tolist(), strict=True))

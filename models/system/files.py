@@ -2,10 +2,13 @@
 
 import os
 import shutil
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
+
+import psutil
 
 DRAFT_PREFIX = ".kgrec-draft-"
 
@@ -14,13 +17,19 @@ DRAFT_PREFIX = ".kgrec-draft-"
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write a file or a folder at. It takes the place of `path` in one step, if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{DRAFT_PREFIX}{uuid4().hex}{path.suffix}")
+    prefix = f"{DRAFT_PREFIX}{socket.gethostname()}-"
+    for other in path.parent.glob(f"{prefix}[0-9]*_*"):  # Those of killed processes.
+        if (owner := other.name.removeprefix(prefix).partition("_")[0]).isdecimal() and not psutil.pid_exists(
+            int(owner)
+        ):
+            _remove(other)
+    draft = path.with_name(f"{prefix}{os.getpid()}_{uuid4().hex}{path.suffix}")
     try:
         yield draft
         flush_to_disk(draft)
         draft.replace(path)
     finally:
-        shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
+        _remove(draft)
 
 
 def write_atomically(path: Path, text: str) -> None:
@@ -39,3 +48,10 @@ def file_state(path: Path) -> list[int]:
     """Differs after any write to the file, even one that restores its modification time."""
     status = path.stat()
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)

@@ -36,7 +36,7 @@ def fit_fingerprint(description: str, data: TrainingData, run: Run) -> str:
     """Differs between two fits that must not resume from each other."""
     digest = hashlib.sha256(repr((description, run.seed, run.objective, run.choices, data.graph.n_nodes)).encode())
     arrays = [data.positives.indptr, data.positives.indices, data.graph.triples, data.graph.editions]
-    for pairs in (data.negatives, data.valid):
+    for pairs in (data.negatives, data.valid.pairs if data.valid else None):
         arrays += [] if pairs is None else [pairs.users, pairs.items, pairs.labels]
     arrays += [] if run.embeddings is None else [run.embeddings.nodes]
     for array in arrays:

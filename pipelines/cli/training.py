@@ -81,10 +81,11 @@ def tune(
     from kgrec.assets.stages.workspace import Workspace
     from kgrec.assets.training.loading import DATASET_INPUTS
     from kgrec.assets.tuning.tune import tune as search
+    from kgrec.models.zoo import model_name
     from kgrec.pipelines.running import run_dataset
 
     project = open_project(config, overrides, dataset)
-    project.model(dataset, model)
+    model = project.model(dataset, model_name(model)).name
     run_dataset(project, dataset, DATASET_INPUTS, overrides or []).raise_for_failure()
     workspace = Workspace(project, dataset)
     with home_lock(project.home):

@@ -6,7 +6,7 @@ from kgrec.models.bundle import Bundle
 from kgrec.models.contract import Run
 from kgrec.models.errors import KgrecError
 from kgrec.models.fitting import fit_model
-from tests.support.planted import bundle_of, planted_dataset
+from kgrec.models.testing.planted import bundle_of, planted_dataset
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -12,6 +12,7 @@ from kgrec.models import Answer, Recommender
 from kgrec.models.arrays import sparse_matrix
 from kgrec.models.data import Users
 from kgrec.models.errors import KgrecError
+from kgrec.models.testing.planted import planted_dataset
 from tests.support.served import served_bundle
 
 EDITIONS = {"i118", "i119"}
@@ -28,14 +29,14 @@ def ids(answer):
 
 
 def consumed(bundle, user):
-    return set(bundle.catalogue.items.names(bundle.history[bundle.users.numbers([user])].indices))
+    return set(bundle.catalogue.items.names(bundle.history.take(bundle.users.numbers([user])).items))
 
 
 def test_a_user_is_scored_on_their_whole_history(recommender):
     bundle = recommender.bundle
-    history = bundle.history[[5]]
-    assert len(set(history.data)) == 2, "some of these likes should be held out"
-    scores = bundle.model.score_items(Users(np.array([5]), (history > 0).astype(np.float32)))[0]
+    history = bundle.history.matrix(120)[[5]]
+    assert history.nnz > planted_dataset().training.positives[[5]].nnz, "some of these likes should be held out"
+    scores = bundle.model.score_items(Users.from_matrix(np.array([5]), (history > 0).astype(np.float32)))[0]
     scores[history.indices] = -np.inf
     answer = recommender.recommend("u005", k=5)
     assert ids(answer) == bundle.catalogue.items.names(np.argsort(-scores)[:5])
@@ -113,7 +114,7 @@ def test_many_users_get_the_lists_that_each_gets_alone(recommender, monkeypatch)
 def test_pairs_get_calibrated_probabilities_in_the_order_given(recommender):
     bundle = recommender.bundle
     scores = recommender.score([("u009", "i003"), ("007", "Film 19"), ("u009", "i004"), ("nobody", "i003")])
-    newcomer = Users(np.array([-1]), sparse_matrix(np.zeros(2), np.array([1, 7]), (1, 120)))
+    newcomer = Users.from_matrix(np.array([-1]), sparse_matrix(np.zeros(2), np.array([1, 7]), (1, 120)))
     raw = bundle.model.score_pairs(newcomer, np.array([0]), np.array([19]))
     assert scores[1].probability == pytest.approx(bundle.calibrator.probabilities(raw)[0])
     assert [score.item for score in scores] == ["i003", "i019", "i004", "i003"]
@@ -136,9 +137,7 @@ def test_similarity_is_symmetric_and_explained_by_the_rarest_shared_fact(recomme
 
 
 def test_an_item_that_nobody_rated_is_placed_by_its_facts(recommender):
-    history = recommender.bundle.history.copy()
-    history.data[np.isin(history.indices, [3, 116])] = 0
-    history.eliminate_zeros()
+    history = recommender.bundle.history.where(~np.isin(recommender.bundle.history.items, [3, 116]))
     unrated = Recommender(replace(recommender.bundle, history=history))
     assert set(ids(unrated.similar("i003", k=4))) == {"i027", "i051", "i075", "i099"}
     assert unrated.similar("i116") == Answer(

@@ -26,7 +26,7 @@ def test_fresh_data_is_promoted_and_forgets_a_deleted_rating_and_can_be_rolled_b
 
     def consumed(version):
         bundle = Recommender.load(f"models:/shop/{version}", shop.registry.uri).bundle
-        return bundle.catalogue.items.names(bundle.history[bundle.users.numbers([user])].indices)
+        return bundle.catalogue.items.names(bundle.history.take(bundle.users.numbers([user])).items)
 
     assert item in consumed(first)
     assert item not in consumed(second.version)

@@ -5,12 +5,11 @@ from functools import cache
 
 import numpy as np
 
-from kgrec.models.arrays import sparse_matrix
 from kgrec.models.contract import Run
-from kgrec.models.data.dataset import Seen
+from kgrec.models.data import Interactions
 from kgrec.models.data.vocabulary import Vocabulary
 from kgrec.models.fitting import fit_model
-from tests.support.planted import bundle_of, planted_dataset
+from kgrec.models.testing.planted import bundle_of, planted_dataset
 
 SETTINGS = {"transe-cf": {"neighbours": 10, "dim": 16}}
 """Lists short enough that the graph's places count among 120 items."""
@@ -21,15 +20,8 @@ def served_bundle(name="ease"):
     """The planted users, then two that training never met: 007 has likes and a low rating, 42 only the latter."""
     dataset = planted_dataset()
     bundle = bundle_of(fit_model(name, SETTINGS.get(name), dataset.training, Run()), dataset)
-    known, n_users = bundle.history.tocoo(), len(bundle.users)
-    late = [(0, 1, Seen.LATER_POSITIVE), (0, 7, Seen.LATER_POSITIVE), (0, 13, Seen.LOW_RATING)]
-    users, items, values = np.array([*late, (1, 66, Seen.LOW_RATING)]).T
-    history = sparse_matrix(
-        np.r_[known.row, n_users + users],
-        np.r_[known.col, items],
-        (n_users + 2, known.shape[1]),
-        np.r_[known.data, values].astype(np.int8),
-    )
+    late = Interactions.of(np.array([0, 0, 0, 1]), 2, np.array([1, 7, 13, 66]), weights=np.array([1, 1, -1, -1]))
+    history = Interactions.stacked([bundle.history, late])
     return replace(bundle, users=Vocabulary([*bundle.users.ids, "007", "42"]), history=history)
 
 

@@ -5,12 +5,13 @@ import pandas as pd
 
 from kgrec.assets.plan.analysis import analysis_stages
 from kgrec.assets.plan.modelling import modelling_stages
+from kgrec.assets.plan.promotion import promotion_stages
 from kgrec.assets.project import load_project
 from kgrec.assets.stages.stage import Stage, materialise
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.summary import Summary
-from kgrec.assets.tables import write_table
-from kgrec.models.data.dataset import Part
+from kgrec.assets.tables import write_table, write_traits
+from kgrec.models.data.dataset import LOW_RATING, Part
 
 
 def stored_workspace(folder, dataset, *overrides, title="Film {}", name="films"):
@@ -19,14 +20,18 @@ def stored_workspace(folder, dataset, *overrides, title="Film {}", name="films")
     workspace = Workspace(load_project(config, overrides), name)
     for asset, tables in _tables(dataset, title).items():
         content = [rows.to_json() for rows in tables.values()]
-        stage = Stage(asset, "", lambda inputs, out, tables=tables: _write(out, tables), code=(), settings=content)
+        stage = Stage(
+            asset, "", lambda inputs, out, tables=tables: _write(out, tables, dataset), code=(), settings=content
+        )
         materialise(stage, workspace.store)
     return workspace
 
 
 def bring_up(workspace, name):
     """Materialise a stage after those that it needs. Returns its output, and whether it was computed."""
-    stages = {stage.name: stage for make in (modelling_stages, analysis_stages) for stage in make(workspace)}
+    stages = {
+        stage.name: stage for make in (modelling_stages, promotion_stages, analysis_stages) for stage in make(workspace)
+    }
     for need in stages[name].needs:
         if need in stages:
             bring_up(workspace, need)
@@ -38,7 +43,8 @@ def nested_runs(workspace, parent):
     return registry.client.search_runs([registry.experiment_id], f"tags.mlflow.parentRunId = '{parent}'")
 
 
-def _write(out, tables):
+def _write(out, tables, dataset):
+    write_traits(out, dataset.traits)
     for name, rows in tables.items():
         write_table(out, name, rows if len(rows) else None)
     return Summary(len(rows), len(rows))
@@ -54,17 +60,21 @@ def _tables(dataset, title):
     links = links.assign(score=0.9, name=links["title"], runner_up="", runner_up_name="", runner_up_score=0.0)
     triples = {"head": nodes[heads], "relation": np.array(catalogue.relations)[relations], "tail": nodes[tails]}
     splits = {
-        "user": dataset.users.names(rows.users),
+        "user": np.array([*dataset.users.ids, None])[rows.users],
         "item": nodes[rows.items],
         "label": rows.labels,
         "part": np.array(["train", "valid", "valid", "test"])[dataset.parts],
         "rating": dataset.ratings,
-        "time": 0,
+        "time": dataset.details.times,
+        "event": np.array(list(dataset.traits.events))[dataset.details.events],
+        "weight": dataset.details.weights,
         "gate": dataset.parts == Part.GATE,
     }
+    is_low = rows.labels == LOW_RATING
     return {
+        "catalogue": {"catalogue": links[["item", "title"]]},
         "links": {"links": links},
         "triples": {"entities": pd.DataFrame(), "triples": pd.DataFrame(triples).assign(head_is_item=False)},
         "interactions": {"interactions": pd.DataFrame(splits)},
-        "splits": {"low_ratings": pd.DataFrame(), "splits": pd.DataFrame(splits)},
+        "splits": {"low_ratings": pd.DataFrame(splits)[is_low], "splits": pd.DataFrame(splits)[~is_low]},
     }

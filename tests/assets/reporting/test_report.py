@@ -11,7 +11,7 @@ from kgrec.assets.reporting.accuracy import PairedTests
 from kgrec.assets.reporting.outcomes import variety
 from kgrec.assets.tables import read_table
 from kgrec.models.evaluation.estimates import mean_over_users
-from tests.support.planted import planted_dataset
+from kgrec.models.testing.planted import planted_dataset
 from tests.support.stored import bring_up, stored_workspace
 
 TITLE = "=1+1 <script>alert({})</script>"

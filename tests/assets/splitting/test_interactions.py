@@ -1,16 +1,18 @@
 import pytest
 
 from kgrec.assets.splitting.interactions import binarise
+from kgrec.assets.splitting.labels import star_threshold
+from kgrec.assets.tables import read_traits
 from kgrec.models.errors import KgrecError
 from tests.support.stage_outputs import new_folder, sorted_rows, store
 
 
 @pytest.fixture
 def run(spark, tmp_path):
-    def run(ratings, threshold=None, links=None):
+    def run(ratings, threshold=None, links=None, **more):
         source = store(tmp_path, ratings=ratings, catalogue=[(item, "") for item in "abcd"], links=links or [])
         out = new_folder(tmp_path)
-        return binarise(spark, source, source, source if links else None, threshold, out), out
+        return binarise(spark, source, source, source if links else None, threshold, out, **more), out
 
     return run
 
@@ -33,7 +35,7 @@ def test_the_latest_rating_of_a_pair_meets_the_threshold(run):
     assert (summary.rows_in, summary.rows_out, summary.dropped) == (7, 4, {"repeated rating": 3})
     assert (summary.counts["users"], summary.counts["positives"]) == (2, 2)
     assert "no rating" in summary.warnings[0]
-    assert {path.suffix for path in out.rglob("*")} == {".parquet"}
+    assert {path.suffix for path in out.rglob("*")} == {".parquet", ".json"}
 
 
 def test_labels_stay_and_unlinked_items_go(run):
@@ -57,3 +59,71 @@ def test_labels_stay_and_unlinked_items_go(run):
 def test_unusable_ratings_fail_with_the_cause(run, ratings, options, message):
     with pytest.raises(KgrecError, match=message):
         run(ratings, **options)
+
+
+def event(user, item, time, name=None, quantity=None, session=None):
+    return user, item, None, time, None, None, time, name, quantity, session
+
+
+def kept(out, *columns):
+    return sorted_rows(out, "interactions").fillna({"user": ""})[list(columns)].to_numpy().tolist()
+
+
+def test_every_event_stays_with_its_weight_and_unknown_types_are_named(run):
+    log = [
+        ("a", "purchase"),
+        ("a", "view"),
+        ("b", "add_to_cart"),
+        ("c", "remove_from_cart"),
+        ("d", "poke"),
+        ("d", "zap"),
+    ]
+    summary, out = run([event("u", item, time, name) for time, (item, name) in enumerate(log)], events={"Zap": 2})
+    assert kept(out, "item", "label", "weight") == [["a", 1, 5], ["a", 1, 1], ["b", 1, 3], ["d", 1, 2]]
+    assert "'poke' (1)" in summary.warnings[0]
+    assert read_traits(out).events == {"add_to_cart": 3, "purchase": 5, "view": 1, "zap": 2}
+
+
+def test_a_log_of_unknown_event_types_asks_for_weights(run):
+    with pytest.raises(KgrecError, match=r'ratings.events = \{ "4" = 1 \}'):
+        run([event("u", "a", 1, "4")])
+
+
+def test_a_whole_return_is_a_dislike_and_anonymous_rows_use_their_session(run):
+    _, out = run(
+        [
+            *(event("u", "a", time, quantity=count) for time, count in [(1, 2), (1, 4), (2, -6)]),
+            *(event("u", "b", time, quantity=count) for time, count in [(1, 6), (2, -1)]),
+            event(None, "c", 3, quantity=1, session="s1"),
+            event(None, "d", 4, quantity=1),
+            event(None, "d", 5, quantity=-1),
+        ]
+    )
+    assert sorted(kept(out, "user", "item", "label", "event", "quantity")) == [
+        ["", "d", 1, "purchase", 1],
+        ["session:s1", "c", 1, "purchase", 1],
+        ["u", "a", -1, "return", -6],
+        ["u", "a", 1, "purchase", 6],
+        ["u", "b", 1, "purchase", 6],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "threshold"),
+    [
+        ([1, 3, 4, 5, 5], 3.5),
+        ([0.5, 4.5, 5], 3.5),
+        ([2, 7, 10], 7),
+        ([0, 1], 0.7),
+        ([1, 1, 2, 5], None),
+        ([3, 250], None),
+    ],
+)
+def test_stars_get_a_threshold_and_counts_do_not(tmp_path, values, threshold):
+    assert star_threshold(store(tmp_path, ratings=[("u", "a", value) for value in values])) == threshold
+
+
+def test_one_star_is_no_like_by_default(run):
+    summary, out = run([("u", "a", 1), ("u", "b", 5), ("u", "c", 5), ("u", "d", None)])
+    assert kept(out, "label") == [[-1], [1], [1], [1]]
+    assert "3.5 or more is a like" in summary.notes[0]

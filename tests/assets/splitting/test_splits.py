@@ -5,24 +5,25 @@ import pytest
 
 from kgrec.assets.splitting.settings import SplitSettings
 from kgrec.assets.splitting.splits import split
+from kgrec.models.data.interactions import DAY
 from kgrec.models.errors import KgrecError
 from tests.support.stage_outputs import new_folder, random_ratings, sorted_rows, store
 
 PAIR = ["user", "item"]
 ROWS = list(
     {
-        (user, item): (user, item, 1 if rating > 2 else -1, None, rating, time)
-        for user, item, rating, time, *_ in random_ratings(3000)
+        (user, item): (user, item, 1 if rating > 2 else -1, None, rating, time, "rating", 1, None, line)
+        for user, item, rating, time, _, _, line in random_ratings(3000)
     }.values()
 )
 
 
 @pytest.fixture
 def run(spark, tmp_path):
-    def run(rows=ROWS, n_items=400, **settings):
+    def run(rows=ROWS, n_items=400, method="random", **settings):
         source = store(tmp_path, interactions=rows, catalogue=[(f"i{number}",) for number in range(n_items)])
         out = new_folder(tmp_path)
-        summary = split(spark, source, SplitSettings(**settings), out)
+        summary = split(spark, source, SplitSettings(method=method, **settings), out)
         return summary, sorted_rows(out, "splits"), sorted_rows(out, "low_ratings")
 
     return run
@@ -99,7 +100,7 @@ def test_leave_last_out_keeps_a_positive_to_train_on(run):
 
 
 def test_supplied_rows_never_move_and_missing_validation_is_carved(run):
-    rows = [(user, item, 1, "test" if time % 5 == 0 else "train") for user, item, *_, time in ROWS]
+    rows = [(user, item, 1, "test" if time % 5 == 0 else "train") for user, item, _, _, _, time, *_ in ROWS]
     rows.append(("newcomer", "i1", 1, "test"))
     summary, splits, _ = run(rows)
     supplied = pd.DataFrame(rows, columns=[*PAIR, "liked", "given"]).merge(splits)
@@ -151,3 +152,42 @@ def test_heavy_users_get_the_negatives_that_are_left(run):
 def test_impossible_splits_fail_with_the_cause(run, rows, settings, message):
     with pytest.raises(KgrecError, match=message):
         run(rows, **settings)
+
+
+def log(days_and_items, event="purchase"):
+    rows = [(f"u{user}", f"i{item}", day * DAY + user) for day, item in days_and_items for user in range(8)]
+    return [(user, item, 1, None, None, time, event, 1) for user, item, time in rows]
+
+
+def test_by_default_rows_with_times_are_split_by_time_and_the_run_says_so(run):
+    summary, splits, _ = run(
+        [*log((day, day) for day in range(20)), (None, "i1", 1, None, None, 0, "purchase", 1)], method=None
+    )
+    assert (summary.counts["method"], summary.counts["repeats"]) == ("time", False)
+    assert summary.notes[0].startswith("Split by time: training ends at 1970-01-12")
+    assert (splits[splits["part"] == "valid"].groupby("user")["gate"].nunique() == 1).all()
+    assert splits["user"].isna().sum() == 1
+
+
+@pytest.mark.parametrize("time", [None, 5])
+def test_by_default_rows_with_no_times_or_one_are_split_at_random(run, time):
+    summary, _, _ = run([(*row[:5], time) for row in ROWS], method=None)
+    assert summary.notes[0].startswith("Split at random, since")
+
+
+def test_lists_hold_repeats_where_people_come_back(run):
+    summary, splits, _ = run(log((day, day % 3) for day in range(20)), method=None)
+    assert summary.counts["repeats"]
+    assert summary.notes[1].startswith("Lists may hold repeats: 82%")
+    assert splits["label"].sum() == 8 * 20
+
+
+def test_the_files_order_breaks_ties_under_leave_last_out(run):
+    rows = [("u", f"i{item}", 1, None, None, 0, "rating", 1, None, line) for line, item in enumerate([7, 9, 3, 5])]
+    _, splits, _ = run(rows, method="leave-last-out")
+    assert splits[splits["label"] == 1].sort_values("line")["part"].tolist() == ["train", "train", "valid", "test"]
+
+
+def test_a_time_before_the_year_one_does_not_stop_a_time_split(run):
+    summary, _, _ = run([(*row[:5], row[5] - 7 * 10**13) for row in ROWS], method="time")
+    assert summary.counts["train ends"].startswith("-")

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kgrec.assets.stages.stage import Stage, materialise
-from kgrec.assets.storage.digests import code_digest, output_digest, source_digest
+from kgrec.assets.storage.code import code_digest
+from kgrec.assets.storage.digests import output_digest, source_digest
 from kgrec.assets.storage.store import Store
 from kgrec.assets.summary import Summary
 from kgrec.models.errors import KgrecError

@@ -14,7 +14,7 @@ from kgrec.assets.studies.trials import Result
 from kgrec.assets.tables import read_table
 from kgrec.models.errors import KgrecError
 from kgrec.models.evaluation.estimates import mean_over_users
-from tests.support.planted import planted_dataset
+from kgrec.models.testing.planted import planted_dataset
 from tests.support.stored import bring_up, nested_runs, stored_workspace
 
 GRAPH_ONLY = ('models=["transe-cf"]', "params.transe-cf={dim=16, ratio=[0, 10], popularity=0, neighbours=60}")

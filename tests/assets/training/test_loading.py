@@ -7,7 +7,7 @@ from kgrec.assets.training.loading import load_catalogue, load_dataset
 from kgrec.assets.training.results import protocol_counts, protocol_warnings
 from kgrec.models.data.dataset import Part
 from kgrec.models.errors import KgrecError
-from tests.support.planted import planted_dataset
+from kgrec.models.testing.planted import planted_dataset
 from tests.support.stage_outputs import store
 from tests.support.stored import stored_workspace
 
@@ -33,4 +33,7 @@ def test_a_test_part_of_newcomers_alone_is_refused(tmp_path):
 def test_metrics_that_cover_few_test_rows_carry_a_warning():
     dataset = planted_dataset()
     assert protocol_warnings(protocol_counts(dataset)) == []
-    assert "users new since training" in protocol_warnings(protocol_counts(replace(dataset, n_warm_users=50)))[0]
+    assert (
+        "users new since training"
+        in protocol_warnings(protocol_counts(replace(dataset, n_users_until=(50, 200, 200, 200))))[0]
+    )

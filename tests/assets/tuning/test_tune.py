@@ -8,7 +8,7 @@ from kgrec.assets.tuning.tune import tune
 from kgrec.models.data import Pairs
 from kgrec.models.data.dataset import Part
 from kgrec.models.errors import KgrecError
-from tests.support.planted import planted_dataset
+from kgrec.models.testing.planted import planted_dataset
 from tests.support.stored import bring_up, nested_runs, stored_workspace
 
 

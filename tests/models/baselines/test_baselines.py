@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -12,9 +11,9 @@ from scipy.sparse import csr_array
 from kgrec.models.contract import Run
 from kgrec.models.data import Users
 from kgrec.models.evaluation.objective import validation_score
+from kgrec.models.testing.planted import bundle_of, planted_dataset
 from kgrec.models.zoo import model_class, new_model
 from tests.support.graphs import graph_of
-from tests.support.planted import bundle_of, planted_dataset
 
 GRAPH_BASELINES = ["cke", "per", "ripplenet", "kgcn", "kgnn-ls", "kgat", "ckan"]
 BASELINES = ["bpr", "lightgcn", *GRAPH_BASELINES]
@@ -50,13 +49,15 @@ def test_a_known_users_scores_follow_the_history_passed(name):
     before = DATA.users(rows)
     longer = before.history.toarray()
     longer[:, 1:49:6] = 1
-    change = trained(name).score_items(Users(rows, csr_array(longer))) - trained(name).score_items(before)
+    change = trained(name).score_items(Users.from_matrix(rows, csr_array(longer))) - trained(name).score_items(before)
     assert change[:, 49::6].mean() > change[:, 48::6].mean()
 
 
 @pytest.mark.parametrize("name", BASELINES)
 def test_pairs_score_as_in_lists_with_or_without_history(name):
-    users = Users(np.array([3, -1, 5, -1]), csr_array(SOME.history[:4].toarray() * np.float32([[1], [1], [0], [0]])))
+    users = Users.from_matrix(
+        np.array([3, -1, 5, -1]), csr_array(SOME.history[:4].toarray() * np.float32([[1], [1], [0], [0]]))
+    )
     scores = trained(name).score_items(users)
     assert np.isfinite(scores).all()
     pairs = trained(name).score_pairs(users, *np.divmod(np.arange(480), 120))
@@ -66,7 +67,7 @@ def test_pairs_score_as_in_lists_with_or_without_history(name):
 @pytest.mark.parametrize("name", GRAPH_BASELINES)
 def test_the_graph_carries_a_share_of_the_scores_only_where_it_has_facts(name):
     assert np.abs(trained(name).graph_scores(SOME)).mean() > 1e-3
-    no_graph = replace(DATA, graph=graph_of([], 120, 120, 0))
+    no_graph = DATA.with_graph(graph_of([], 120, 120, 0))
     np.testing.assert_allclose(fit(name, no_graph, epochs=1).graph_scores(SOME), 0, atol=1e-5)
 
 
@@ -74,7 +75,7 @@ def test_the_graph_carries_a_share_of_the_scores_only_where_it_has_facts(name):
 def test_trains_on_a_graph_that_is_one_hub(name):
     n_nodes = 20_000
     hub = graph_of([(node, int(node >= 120), n_nodes - 1) for node in range(n_nodes)], 120, n_nodes, 2)
-    assert np.isfinite(fit(name, replace(DATA, graph=hub), epochs=1, dim=4).score_items(SOME)).all()
+    assert np.isfinite(fit(name, DATA.with_graph(hub), epochs=1, dim=4).score_items(SOME)).all()
 
 
 @pytest.mark.parametrize("name", BASELINES)
@@ -93,7 +94,7 @@ from kgrec.models.bundle import Bundle
 from kgrec.models.data import Users
 for folder in Path(sys.argv[1]).iterdir():
     bundle = Bundle.load(folder)
-    users = Users(np.array([0]), (bundle.history[:1] > 0).astype(np.float32))
+    users = Users.from_matrix(np.array([0]), bundle.history.matrix(120)[:1])
     print(bundle.model.score_items(users).shape == bundle.model.graph_scores(users).shape)
 print("numba" in sys.modules)
 """

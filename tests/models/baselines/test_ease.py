@@ -1,12 +1,10 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from kgrec.models.contract import Run
 from kgrec.models.evaluation.objective import validation_score
 from kgrec.models.fitting import fit_model
-from tests.support.planted import planted_dataset
+from kgrec.models.testing.planted import planted_dataset
 
 DATASET = planted_dataset()
 DATA = DATASET.training
@@ -28,7 +26,7 @@ def test_a_refit_uses_the_twins_penalty():
 
 
 def test_the_graph_plays_no_part():
-    bare = replace(DATA, graph=DATA.graph.emptied())
+    bare = DATA.with_graph(DATA.graph.emptied())
     np.testing.assert_array_equal(*(fit_model("ease", {}, data, Run()).weights.matrix for data in (DATA, bare)))
 
 

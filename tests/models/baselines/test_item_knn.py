@@ -6,8 +6,8 @@ from scipy.sparse import csr_array
 
 from kgrec.models.contract import Run
 from kgrec.models.data import Users
+from kgrec.models.testing.planted import planted_dataset
 from kgrec.models.zoo import new_model
-from tests.support.planted import planted_dataset
 
 DATA = planted_dataset().training
 USERS = DATA.users(np.arange(30))
@@ -40,7 +40,7 @@ def test_low_ratings_count_only_when_ratings_are_compared():
 
 
 def test_an_empty_history_gets_the_popular_items():
-    scores = fitted().score_items(Users(np.array([-1]), csr_array((1, DATA.n_items), dtype=np.float32)))[0]
+    scores = fitted().score_items(Users.from_matrix(np.array([-1]), csr_array((1, DATA.n_items), dtype=np.float32)))[0]
     np.testing.assert_array_equal(np.argsort(scores, kind="stable"), np.argsort(DATA.item_counts, kind="stable"))
 
 

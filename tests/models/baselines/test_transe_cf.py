@@ -10,13 +10,13 @@ from scipy.sparse import csr_array
 
 from kgrec.models.baselines.transe_cf import PAPER_SETTINGS, fuse_lists
 from kgrec.models.contract import Run
-from kgrec.models.data import Users
+from kgrec.models.data import Interactions, Users
 from kgrec.models.embeddings.settings import EmbeddingSettings
 from kgrec.models.embeddings.training import embed_graph
 from kgrec.models.fitting import fit_model
 from kgrec.models.numerics.topk import best_items
+from kgrec.models.testing.planted import planted_dataset
 from kgrec.models.zoo import new_model
-from tests.support.planted import planted_dataset
 
 DATA = planted_dataset().training
 USERS = DATA.users(np.arange(40))
@@ -64,7 +64,9 @@ def test_short_lists_fuse_with_no_repeats(collaborative, semantic, ratio):
 
 
 def test_a_neighbour_weighs_by_its_rank():
-    one_item = Users(np.array([-1]), csr_array(np.eye(1, DATA.n_items, DATA.item_counts.argmax(), np.float32)))
+    one_item = Users.from_matrix(
+        np.array([-1]), csr_array(np.eye(1, DATA.n_items, DATA.item_counts.argmax(), np.float32))
+    )
     model = fitted(half_weight_rank=4, ratio=[3, 1])
     by_rank = 4 / (4 + np.arange(20))
     for scores, expected in ((model.score_items, by_rank), (model.graph_scores, by_rank[15:])):
@@ -88,8 +90,10 @@ def test_no_embedding_is_trained_for_no_semantic_share():
 def test_an_item_with_facts_and_no_ratings_is_recommended_and_recommends():
     likes = DATA.positives.toarray()
     likes[:, 6] = 0
-    model = fitted(replace(DATA, positives=csr_array(likes), ratings=csr_array(likes)), neighbours=40)
-    scores = model.score_items(Users(np.full(2, -1), csr_array(np.eye(120, dtype=np.float32)[[30, 6]])))
+    model = fitted(
+        replace(DATA, events=Interactions.from_matrix(csr_array(likes)), ratings=csr_array(likes)), neighbours=40
+    )
+    scores = model.score_items(Users.from_matrix(np.full(2, -1), csr_array(np.eye(120, dtype=np.float32)[[30, 6]])))
     assert scores[0, 6] > 0
     assert scores[1, 30] > 0
 
@@ -104,7 +108,7 @@ def test_replacing_the_users_list_leaves_its_top_as_plain_cf():
 
 
 def test_without_a_graph_the_lists_are_the_collaborative_ones():
-    bare = replace(DATA, graph=DATA.graph.emptied())
+    bare = DATA.with_graph(DATA.graph.emptied())
     scores = [fit_model("transe-cf", {"ratio": ratio}, bare, Run()).score_items(USERS) for ratio in ([5, 5], [10, 0])]
     np.testing.assert_array_equal(*scores)
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kgrec.models.data.catalogue import EDITION_OF, build_catalogue
-from tests.support.planted import planted_catalogue
+from kgrec.models.testing.planted import planted_catalogue
 
 NO_NAMES = pd.DataFrame({"entity": [], "name": []}, dtype=str)
 

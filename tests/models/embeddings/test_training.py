@@ -10,7 +10,7 @@ from kgrec.models.embeddings.training import Trainer, embed_graph, hold_out
 from kgrec.models.embeddings.translation import Table, Translation
 from kgrec.models.errors import KgrecError
 from kgrec.models.graph import Graph
-from tests.support.planted import planted_catalogue
+from kgrec.models.testing.planted import planted_catalogue
 
 GRAPH = planted_catalogue(600).graph
 

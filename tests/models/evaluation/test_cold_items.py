@@ -5,7 +5,7 @@ from kgrec.models.contract import Run
 from kgrec.models.data.dataset import Part
 from kgrec.models.evaluation.cold_items import ColdSplit, cold_item_recall, hold_out_items
 from kgrec.models.fitting import fit_model
-from tests.support.planted import planted_dataset
+from kgrec.models.testing.planted import planted_dataset
 
 DATASET = planted_dataset(n_users=400, n_items=300)
 SPLIT = hold_out_items(DATASET)
@@ -14,7 +14,12 @@ SPLIT = hold_out_items(DATASET)
 def test_fitting_sees_no_row_of_a_cold_item():
     data = SPLIT.dataset.training
     assert 15 < len(SPLIT.items) < 45
-    for seen in (data.ratings.indices, data.negatives.items, data.valid.items, SPLIT.dataset.pairs(Part.GATE).items):
+    for seen in (
+        data.ratings.indices,
+        data.negatives.items,
+        data.valid.pairs.items,
+        SPLIT.dataset.pairs(Part.GATE).items,
+    ):
         assert not np.isin(seen, SPLIT.items).any()
     assert len(SPLIT.dataset.rows) == len(DATASET.rows)
 

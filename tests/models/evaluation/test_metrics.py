@@ -14,7 +14,7 @@ from kgrec.models.data.dataset import Part
 from kgrec.models.evaluation.metrics import CUTOFFS, auc, f1, grouped_auc, parse_ranking_metric, ranking_metric
 from kgrec.models.evaluation.protocol import calibrate, evaluate
 from kgrec.models.fitting import fit_model
-from tests.support.planted import planted_dataset
+from kgrec.models.testing.planted import planted_dataset
 
 TREC_NAMES = {"precision": "P", "recall": "recall", "ndcg": "ndcg_cut"}
 
@@ -79,9 +79,13 @@ def test_the_whole_protocol_equals_the_libraries_on_lists_made_by_hand():
     relevant, lists = [], []
     for user in np.unique(test.users[test.labels == 1]):
         liked = (rows.users == user) & (rows.labels == 1)
-        hidden = set(rows.items[liked & (dataset.parts != Part.TEST)])
-        relevant.append(rows.items[liked & (dataset.parts == Part.TEST)])
-        lists.append([item for item in np.argsort(-scores[user], kind="stable") if item not in hidden])
+        works = data.graph.editions
+        hidden = set(works[rows.items[liked & (dataset.parts != Part.TEST)]])
+        wanted = [item for item in rows.items[liked & (dataset.parts == Part.TEST)] if works[item] not in hidden]
+        ranked = [item for item in np.argsort(-scores[user], kind="stable") if works[item] not in hidden]
+        if wanted:
+            relevant.append(np.array(wanted))
+            lists.append([item for place, item in enumerate(ranked) if works[item] not in works[ranked[:place]]])
     for name in TREC_NAMES:
         for k in CUTOFFS:
             assert metrics[f"{name}_at_{k}"] == pytest.approx(trec_eval(relevant, lists, name, k).mean())

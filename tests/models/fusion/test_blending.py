@@ -14,7 +14,7 @@ from kgrec.models.fusion.settings import FusionSettings
 from kgrec.models.fusion.signal_fitting import SignalFitter
 from kgrec.models.fusion.signals import PAIR_SIGNALS, SIGNALS, PairReading, Reading
 from kgrec.models.graph import Graph
-from tests.support.planted import planted_dataset
+from kgrec.models.testing.planted import planted_dataset
 
 DATA = planted_dataset().training
 SETTINGS = FusionSettings(rank=16)

@@ -7,24 +7,26 @@ import pytest
 from scipy.sparse import csr_array
 
 from kgrec.models.contract import Run
-from kgrec.models.data import Pairs, TrainingData, Users
+from kgrec.models.data import Interactions, TrainingData, Users
 from kgrec.models.data.dataset import Part
+from kgrec.models.data.holdout import build_holdout
+from kgrec.models.data.interactions import NO_PAIRS
+from kgrec.models.data.queries import Editions
 from kgrec.models.evaluation.cold_items import cold_item_recall, hold_out_items
 from kgrec.models.evaluation.protocol import calibrate, evaluate
 from kgrec.models.fitting import fit_model
 from kgrec.models.graph import Graph
+from kgrec.models.testing.planted import planted_dataset
 from kgrec.models.zoo import new_model
-from tests.support.planted import planted_dataset
 
 DATASET = planted_dataset()
 DATA = DATASET.training
 EVERYONE = DATA.users(np.arange(DATA.n_users))
-NO_ROWS = Pairs(*np.zeros((3, 0), np.int32))
 
 
 def fit(data, choices=None, **settings):
     """Any model can take PRKG-DI's place, and item-kNN is the quickest."""
-    run = Run(parts={"prkg-di": fit_model("item-knn", {}, data, Run())}, choices=choices)
+    run = Run(submodels={"prkg-di": fit_model("item-knn", {}, data, Run())}, choices=choices)
     return fit_model("fusion", {"embedding": "none", "rank": 32, "epochs": 8} | settings, data, run)
 
 
@@ -44,7 +46,7 @@ def test_beats_ease_on_lists_and_on_clicks():
 
 
 def test_stored_negatives_change_nothing():
-    model = fit(replace(DATA, negatives=NO_ROWS))
+    model = fit(replace(DATA, negatives=NO_PAIRS))
     assert model.choices == trained().choices
     np.testing.assert_array_equal(model.score_items(EVERYONE), trained().score_items(EVERYONE))
 
@@ -80,7 +82,7 @@ def test_items_with_facts_and_no_ratings_are_recommended():
 @pytest.mark.parametrize("shortlist", [30, 300])
 def test_facts_carry_more_of_the_score_for_items_that_share_them(shortlist):
     history = csr_array(np.isin(np.arange(120), [0, 6, 12, 18])[None].astype(np.float32))
-    shares = trained(shortlist=shortlist).graph_scores(Users(np.array([-1]), history))[0]
+    shares = trained(shortlist=shortlist).graph_scores(Users.from_matrix(np.array([-1]), history))[0]
     assert shares[24:114:6].mean() > max(shares[25:115:6].mean(), 0)
 
 
@@ -91,7 +93,7 @@ def test_relation_weights_are_shares_of_the_relations_that_items_have():
 
 
 def test_without_a_graph_nothing_is_put_down_to_facts():
-    model = fit(replace(DATA, graph=DATA.graph.emptied()))
+    model = fit(DATA.with_graph(DATA.graph.emptied()))
     assert not model.graph_scores(EVERYONE).any()
     assert model.relation_weights(DATA.users(np.array([0]))) is None
 
@@ -101,7 +103,9 @@ def test_fits_tiny_data_with_no_validation_rows(liked):
     positives = csr_array(np.array(liked, np.float32))
     n_items = positives.shape[1]
     graph = Graph(n_items, n_items, 0, np.zeros((0, 3), np.int64), np.zeros(0, np.int64), np.arange(n_items))
-    data = TrainingData(graph, positives, positives, NO_ROWS, NO_ROWS)
+    nobody = Interactions.from_matrix(positives[:0])
+    valid = build_holdout(np.empty(0, int), nobody, nobody, np.empty(0, int), Editions(graph.editions), False)
+    data = replace(TrainingData.from_matrix(graph, positives), valid=valid)
     model, users = fit(data), data.users(np.arange(data.n_users))
     assert np.isfinite(model.score_items(users)).all()
     assert np.isfinite(model.score_pairs(users, np.array([0]), np.array([0]))).all()

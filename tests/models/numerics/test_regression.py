@@ -10,7 +10,7 @@ from kgrec.models.numerics.regression import Dual, HeadAndTail, Primal, item_reg
 from kgrec.models.numerics.search import climb
 from kgrec.models.numerics.spectrum import leading_directions
 from kgrec.models.numerics.weights import MEGABYTE, ItemWeights, strongest
-from tests.support.planted import planted_dataset
+from kgrec.models.testing.planted import planted_dataset
 
 seeds = st.integers(0, 10_000)
 

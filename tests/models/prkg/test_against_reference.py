@@ -33,7 +33,7 @@ TRIPLES = np.array(  # Item 5 and node 11 have no edge.
 )
 GRAPH = Graph(7, 12, 3, TRIPLES, TRIPLES[:, 0], np.array([0, 0, 2, 3, 4, 5, 6])).with_triples(TRIPLES, TRIPLES[:, 0])
 STORED = Pairs(np.array([0, 1, 3, 4]), np.array([4, 6, 0, 2]), np.zeros(4))
-DATA = TrainingData(GRAPH, csr_array(LIKED), csr_array(LIKED), STORED, None)
+DATA = TrainingData.from_matrix(GRAPH, csr_array(LIKED), STORED)
 
 WHOLE = {"dim": 5, "start_length": 1.5, "dropout": 0.0, "user_set_size": 4096, "item_set_size": 4096, "loss": "softmax"}
 VIEWS = {

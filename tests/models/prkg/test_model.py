@@ -8,12 +8,12 @@ from scipy.sparse import csr_array
 
 from kgrec.models.arrays import sparse_matrix
 from kgrec.models.contract import Run
-from kgrec.models.data import Users
+from kgrec.models.data import Interactions, Users
 from kgrec.models.embeddings.settings import Embeddings
 from kgrec.models.evaluation.metrics import auc
 from kgrec.models.evaluation.objective import validation_score
 from kgrec.models.prkg.model import PAPER_SETTINGS, PAPER_TABLE, PrkgDi, PrkgDiSettings
-from tests.support.planted import GENRES, planted_dataset
+from kgrec.models.testing.planted import GENRES, planted_dataset
 
 DATA = planted_dataset().training
 EVERYONE = DATA.users(np.arange(DATA.n_users))
@@ -35,7 +35,7 @@ def trained():
 
 
 def newcomer(*items):
-    return Users(np.array([-1]), sparse_matrix(np.zeros(len(items)), np.array(items), (1, DATA.n_items)))
+    return Users.from_matrix(np.array([-1]), sparse_matrix(np.zeros(len(items)), np.array(items), (1, DATA.n_items)))
 
 
 def test_a_history_alone_decides_the_scores():
@@ -57,7 +57,9 @@ def test_items_with_facts_and_no_ratings_go_to_the_users_of_their_genre(objectiv
     liked = DATA.positives.toarray()
     liked[:, unrated] = 0
     liked[liked.sum(1) == 0, 0] = 1
-    scores = fitted(replace(DATA, positives=csr_array(liked)), objective, epochs=8).score_items(EVERYONE)[:, unrated]
+    scores = fitted(replace(DATA, events=Interactions.from_matrix(csr_array(liked))), objective, epochs=8).score_items(
+        EVERYONE
+    )[:, unrated]
     same_genre = np.arange(DATA.n_users)[:, None] % GENRES == unrated % GENRES
     assert np.mean([auc(*user) for user in zip(same_genre, scores, strict=True)]) > 0.9
 
@@ -69,7 +71,7 @@ def test_graph_scores_favour_shared_facts():
 
 @pytest.mark.parametrize("aggregator", ["concat", "sum", "pool"])
 def test_an_empty_graph_carries_nothing(aggregator):
-    model = fitted(replace(DATA, graph=replace(DATA.graph.emptied(), n_relations=0)), aggregator=aggregator, hops=3)
+    model = fitted(DATA.with_graph(replace(DATA.graph.emptied(), n_relations=0)), aggregator=aggregator, hops=3)
     np.testing.assert_allclose(model.graph_scores(EVERYONE), 0, atol=1e-6)
     assert model.relation_weights(newcomer(0)) is None
     assert validation_score(model, DATA, "auc") > 0.6
@@ -89,7 +91,7 @@ def test_a_steps_rows_follow_the_batch_when_a_node_has_a_million_edges():
     triples = np.vstack([star, graph.triples])
     graph = replace(graph, n_nodes=spokes[-1] + 1, triples=triples, facts=np.arange(len(triples)))
     model, random = new(dim=2, attention_dim=2, hops=2, inverse_edges=False), np.random.default_rng(0)
-    batch = model.start(replace(DATA, graph=graph), Run()).batches.batch(np.arange(64), random)
+    batch = model.start(DATA.with_graph(graph), Run()).batches.batch(np.arange(64), random)
     model.network.begin_epoch(random)
     model.network(*model.network.readied([batch])).sum().backward()
     assert model.network.entities.weight.grad._nnz() < 10_000

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from kgrec.models.prkg.links import Links
 from kgrec.models.prkg.sampling import Sampler, singletons
-from tests.support.planted import planted_dataset
+from kgrec.models.testing.planted import planted_dataset
 
 DATA = planted_dataset().training
 GRAPH = DATA.graph.with_inverses()

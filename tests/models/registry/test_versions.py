@@ -1,4 +1,5 @@
 import os
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 from kgrec.models import Recommender
 from kgrec.models.errors import KgrecError
 from kgrec.models.registry import load_bundle, open_client
+from kgrec.models.system.files import DRAFT_PREFIX
 from tests.support.served import registry_in, served_bundle
 
 
@@ -61,8 +63,7 @@ def test_damaged_files_are_reported(store, tmp_path):
 
 
 def test_two_processes_create_one_store_in_silence_after_a_killed_attempt(tmp_path):
-    (tmp_path / "mlflow.db.draft").mkdir()
-    (tmp_path / "mlflow.db.draft" / "killed").write_text("half a schema")
+    (tmp_path / f"{DRAFT_PREFIX}{socket.gethostname()}-{2**22 + 1}_killed.db").write_text("half a schema")
     script = """if True:
         import sys
         from kgrec.models.registry import open_client

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from kgrec.models import Recommender
-from kgrec.models.data.dataset import Seen
 from tests.support.served import served_bundle
 
 USERS = ["u000", "u001", "u002", "u003", "007"]
@@ -20,8 +19,7 @@ def shorter_exhaustive_histories(monkeypatch):
 
 
 def likes_of(bundle, user):
-    history = bundle.history[bundle.users.numbers([user])]
-    return bundle.catalogue.items.names(history.indices[history.data != Seen.LOW_RATING])
+    return bundle.catalogue.items.names(bundle.history.take(bundle.users.numbers([user])).likes().items)
 
 
 def falls(recommender, liked, item):

@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.sparse import csr_array
 
+from kgrec.models.data import TrainingData
 from kgrec.models.errors import KgrecError
+from kgrec.models.testing.planted import planted_dataset
 from kgrec.models.training.batches import Batches
 from kgrec.models.training.losses import LOSSES
 from kgrec.models.training.settings import TrainingSettings
-from tests.support.planted import planted_dataset
 
 DATA = planted_dataset().training
 
@@ -26,7 +27,7 @@ def whole_batch(data, loss, seed=0, **settings):
 def test_fresh_negatives_are_all_but_the_training_positives(liked, loss):
     liked[:, 0] = True
     graph = replace(DATA.graph, n_items=liked.shape[1])
-    batch = whole_batch(replace(DATA, graph=graph, positives=csr_array(liked, dtype=np.float32)), loss, n_negatives=200)
+    batch = whole_batch(TrainingData.from_matrix(graph, csr_array(liked, dtype=np.float32)), loss, n_negatives=200)
     for user, items, weights in zip(batch.users, batch.candidates, batch.weights, strict=True):
         assert liked[user, items[0]]
         assert set(items[1:][weights > 0].tolist()) == set(np.flatnonzero(~liked[user]))

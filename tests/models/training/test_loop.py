@@ -3,12 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.sparse import csr_array
 
 from kgrec.models.contract import Run
 from kgrec.models.errors import KgrecError
 from kgrec.models.evaluation.objective import validation_score
+from kgrec.models.testing.planted import planted_dataset
 from kgrec.models.training import loop
-from tests.support.planted import planted_dataset
 from tests.support.small_network import factors
 
 DATASET = planted_dataset()
@@ -65,7 +66,17 @@ def test_a_refit_runs_the_chosen_epochs_without_validation():
 
 
 def test_validation_rows_of_one_label_keep_the_last_epoch():
-    model, _ = fitted({"epochs": 3}, replace(DATA, valid=DATA.valid.where(DATA.valid.labels == 0)))
+    model, _ = fitted(
+        {"epochs": 3},
+        replace(
+            DATA,
+            valid=replace(
+                DATA.valid,
+                pairs=DATA.valid.pairs.where(DATA.valid.pairs.labels == 0),
+                targets=csr_array(DATA.valid.targets.shape),
+            ),
+        ),
+    )
     assert model.choices == {"epochs": 3}
 
 

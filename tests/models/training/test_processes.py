@@ -14,7 +14,7 @@ from kgrec.models.contract import Run
 from kgrec.models.errors import KgrecError
 from kgrec.models.evaluation.objective import validation_score
 from kgrec.models.prkg.model import PrkgDi, PrkgDiSettings
-from tests.support.planted import planted_dataset
+from kgrec.models.testing.planted import planted_dataset
 from tests.support.small_network import factors
 
 DATA = planted_dataset(n_users=400).training
@@ -23,7 +23,7 @@ LAUNCHED = """
 import atexit, json, os, sys, torch
 atexit.register(lambda: torch.distributed.is_initialized() and os._exit(3))  # It runs after kgrec's.
 from kgrec.models.contract import Run
-from tests.support.planted import planted_dataset
+from kgrec.models.testing.planted import planted_dataset
 from tests.support.small_network import factors
 model, data = factors(processes=2, epochs=2), planted_dataset().training
 model.fit(data, Run(objective="auc"))

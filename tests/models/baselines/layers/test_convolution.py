@@ -18,7 +18,7 @@ LIKES = csr_array(np.array([[1, 1, 0, 0, 0], [0, 1, 0, 1, 1]], np.float32))
 
 
 def untrained(name, graph, **chosen):
-    data = TrainingData(graph, LIKES, LIKES, Pairs(*np.empty((3, 0), int)), None)
+    data = TrainingData.from_matrix(graph, LIKES, Pairs(*np.empty((3, 0), int)))
     model = new_model(name, {"dim": 4, "item_bias": False, **chosen})
     model.start(data, Run(device="cpu"))
     with torch.no_grad():
@@ -46,7 +46,7 @@ def test_lists_and_pairs_follow_the_papers_recursion(graph, hops):
             [[u @ by_recursion(network, u, item, hops) for item in range(5)] for u in network.users.weight]
         )
     np.testing.assert_allclose(model.score_items(users), expected, atol=1e-4)
-    crowd = Users(users.rows.repeat(20), users.history[users.rows.repeat(20)])
+    crowd = Users.from_matrix(users.rows.repeat(20), users.history[users.rows.repeat(20)])
     np.testing.assert_allclose(model.score_items(crowd), expected.repeat(20, 0), atol=1e-4)
     np.testing.assert_allclose(model.score_pairs(users, *np.divmod(np.arange(10), 5)), expected.ravel(), atol=1e-4)
 

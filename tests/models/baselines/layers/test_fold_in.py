@@ -20,7 +20,7 @@ def test_the_training_history_gives_the_learned_vector_back(n_users, seed, item_
     torch.manual_seed(seed)
     positives, learned, fold_in = histories(n_users, seed), torch.randn(n_users, 4), FoldIn()
     fold_in.fit(positives, learned, item_scale * torch.randn(30, 4))
-    assert_close(fold_in(Users(np.arange(n_users), positives)), learned, atol=1e-4, rtol=0)
+    assert_close(fold_in(Users.from_matrix(np.arange(n_users), positives)), learned, atol=1e-4, rtol=0)
 
 
 def test_a_newcomer_gets_the_vector_that_their_history_implies():
@@ -29,5 +29,5 @@ def test_a_newcomer_gets_the_vector_that_their_history_implies():
     fold_in = FoldIn()
     fold_in.fit(positives, pooled(positives, items) @ mixing + 5, items)
     expected = pooled(new, items) @ mixing + 5
-    error = fold_in(Users(np.full(50, -1), new)) - expected
+    error = fold_in(Users.from_matrix(np.full(50, -1), new)) - expected
     assert error.square().mean() < 0.05 * expected.var(0).mean()

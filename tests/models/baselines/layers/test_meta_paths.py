@@ -2,8 +2,8 @@ import numpy as np
 
 from kgrec.models.arrays import sparse_matrix
 from kgrec.models.baselines.layers.meta_paths import diffusion_factors, find_meta_paths
+from kgrec.models.testing.planted import planted_catalogue
 from tests.support.graphs import graph_of
-from tests.support.planted import planted_catalogue
 
 
 def test_paths_that_join_items_are_found():

@@ -1,0 +1,41 @@
+"""Whether lists may hold what their users already had."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
+
+from kgrec.assets.splitting.parts import TRAIN
+from kgrec.assets.splitting.settings import Repeats
+from kgrec.models.data.events import RATING
+from kgrec.models.data.interactions import DAY
+
+LEAST_SHARE = 0.15
+"""People come back for things when this share of what returning users like is a repeat."""
+
+
+def decide_repeats(rows: DataFrame, setting: Repeats, is_timed_log: bool) -> tuple[bool, list[str]]:
+    """Also a sentence for the run, where the data decided. Training rows alone count, and ratings never do."""
+    if setting != "auto" or not is_timed_log:
+        return setting is True, []
+    likes = rows.where((sql.col("label") == 1) & (sql.col("part") == TRAIN) & (sql.col("event") != RATING))
+    days = likes.where(sql.col("user").isNotNull()).select(
+        "user", "item", sql.floor(sql.col("time") / DAY).alias("day")
+    )
+    pairs = (
+        days.dropna()
+        .groupBy("user", "item")
+        .agg(sql.count_distinct("day").alias("days"), sql.min("day").alias("first"))
+    )
+    users = pairs.groupBy("user", "first").agg(sql.sum("days").alias("likes"), sql.count("*").alias("firsts"))
+    users = users.groupBy("user").agg(
+        sql.sum("likes").alias("likes"),
+        sql.sum("firsts").alias("firsts"),
+        sql.min_by("firsts", "first").alias("opening"),
+    )
+    likes, firsts, opening = (
+        total or 0 for total in users.agg(*map(sql.sum, ("likes", "firsts", "opening"))).collect()[0]
+    )
+    share = (likes - firsts) / max(likes - opening, 1)
+    finding = f"{share:.0%} of what users like after their first day is something that they had on an earlier day"
+    if share >= LEAST_SHARE:
+        return True, [f"Lists may hold repeats: {finding}. Set repeats = false to leave them out."]
+    return False, [f"Lists hold no repeats: {finding}. Set repeats = true to allow them."]

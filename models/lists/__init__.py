@@ -1,0 +1,1 @@
+"""Choosing a list from scores. Evaluation, promotion, export and every serving interface do it here."""
