@@ -1,7 +1,6 @@
 """Mean and spread of models' held-out metrics over seeds. Each seed draws its own split and its own weights."""
 
 import argparse
-import os
 import sys
 import time
 from collections.abc import Mapping
@@ -18,30 +17,36 @@ from kgrec.models.bundle import Bundle
 from kgrec.models.contract import Run
 from kgrec.models.data.dataset import Dataset, Part
 from kgrec.models.evaluation.protocol import calibrate, evaluate
-from kgrec.models.fitting import fit_model
-from kgrec.models.zoo import model_class
+from kgrec.models.fitting import fit_for_test, fit_model
+from kgrec.models.system.files import replacing
+from kgrec.models.zoo import model_class, new_model
 
-METRICS = ["auc", "f1", "user_auc", "recall_at_10", "recall_at_20", "ndcg_at_20"]
+METRICS = ["auc", "f1", "user_auc", "recall_at_10", "recall_at_20", "ndcg_at_10", "ndcg_at_20"]
 
 
 def fitted(name: str, settings: Mapping[str, Any], dataset: Dataset, source: Path, seed: int, objective: str) -> Bundle:
-    """Kept for as long as the data, settings and code stay, so that `fusion` reuses its parts."""
-    kind = model_class(name)
-    parts = {part: fitted(part, {}, dataset, source, seed, objective) for part in kind.submodel_names}
-    code = code_digest(kind.__module__, "kgrec.models.fitting")
-    part_keys = [part.info["key"] for part in parts.values()]
-    key = value_digest([output_digest(source), settings, seed, objective, code, part_keys])
+    """On training rows. It is kept for as long as the data, settings and code stay, so that `fusion` reuses it."""
+    modules = [model_class(each).__module__ for each in (name, *model_class(name).submodel_names)]
+    key = value_digest(
+        [output_digest(source), settings, seed, objective, code_digest(*modules, "kgrec.models.fitting")]
+    )
     folder = WORK / "fitted" / f"{source.name}-{name}-{key}"
     if not folder.exists():
-        run = Run(seed=seed, objective=objective, parts={part: bundle.model for part, bundle in parts.items()})
+        wanted = new_model(name, settings).wanted_submodels(dataset.training)
+        submodels = {each: fitted(each, {}, dataset, source, seed, objective).model for each in wanted}
         started = time.process_time()
-        model = fit_model(name, dict(settings), dataset.training, run)
-        info = {"key": key, "cpu_seconds": time.process_time() - started}
-        draft = folder.with_name(f"{folder.name}.{os.getpid()}")
-        Bundle.evaluated(model, calibrate(model, dataset), dataset, **info).save(draft)
-        if not folder.exists():
-            draft.rename(folder)
+        model = fit_model(name, settings, dataset.training, Run(seed=seed, objective=objective, submodels=submodels))
+        seconds = time.process_time() - started
+        with replacing(folder) as draft:
+            Bundle.evaluated(model, calibrate(model, dataset), dataset, cpu_seconds=seconds).save(draft)
     return Bundle.load(folder)
+
+
+def held_out_metrics(bundle: Bundle, dataset: Dataset, part: Part, run: Run) -> dict[str, float]:
+    if part != Part.TEST:
+        return evaluate(bundle.model, bundle.calibrator, dataset, part).metrics()
+    model = fit_for_test(bundle.model, dataset, run)
+    return evaluate(model, bundle.calibrator, dataset, part, dataset.before_test).metrics()
 
 
 def main() -> None:
@@ -62,7 +67,8 @@ def main() -> None:
         for name in arguments.models:
             paper = getattr(sys.modules[model_class(name).__module__], "PAPER_SETTINGS", {}) if arguments.paper else {}
             bundle = fitted(name, paper | chosen, dataset, source, seed, arguments.objective)
-            metrics = evaluate(bundle.model, bundle.calibrator, dataset, Part[arguments.part.upper()]).metrics()
+            run = Run(seed=seed, objective=arguments.objective)
+            metrics = held_out_metrics(bundle, dataset, Part[arguments.part.upper()], run)
             figures = {key: round(metrics[key], 4) for key in METRICS} | {"fit_cpu_s": bundle.info["cpu_seconds"]}
             print(name, f"seed {seed}", figures, f"epochs {bundle.model.choices.get('epochs')}", file=sys.stderr)
             rows.append({"model": name, **figures})

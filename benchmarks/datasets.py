@@ -10,6 +10,7 @@ from kgrec.assets.locking import home_lock
 from kgrec.assets.project import load_project
 from kgrec.assets.training.loading import DATASET_INPUTS, load_dataset
 from kgrec.models.data.dataset import Dataset
+from kgrec.models.system.files import replacing
 
 CONFIG = Path(__file__).with_name("datasets.toml")
 WORK = Path(__file__).with_name("work")
@@ -41,8 +42,6 @@ def _prepare(name: str, seed: int, folder: Path) -> None:
             return
         for stage in (*source_stages(workspace), *preparation_stages(workspace)):
             materialise(stage, workspace.store)
-        draft = folder.with_suffix(".draft")
-        shutil.rmtree(draft, ignore_errors=True)
-        for asset in DATASET_INPUTS:
-            shutil.copytree(workspace.store.require(asset).folder, draft / asset)
-        draft.rename(folder)
+        with replacing(folder) as draft:
+            for asset in DATASET_INPUTS:
+                shutil.copytree(workspace.store.require(asset).folder, draft / asset)
