@@ -8,7 +8,7 @@ import sys
 import typer
 
 from kgrec.models.errors import user_message
-from kgrec.pipelines.cli import answering, operating, starting, training
+from kgrec.pipelines.cli import answering, operating, serving, starting, training
 
 app = typer.Typer(
     help="From raw ratings and a knowledge graph to a registered, explainable recommender.",
@@ -22,7 +22,7 @@ for command in (
     *(starting.demo, starting.init),
     *(training.run, training.show, training.tune, training.study),
     *(answering.recommend, answering.similar, answering.export),
-    *(operating.ui, operating.serve, operating.promote, operating.prune),
+    *(operating.ui, serving.serve, operating.promote, operating.prune),
 ):
     app.command()(command)
 
