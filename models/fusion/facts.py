@@ -18,7 +18,7 @@ SPARSE_COST = 25
 
 
 @dataclass(frozen=True, eq=False)
-class Facts:
+class GraphFeatures:
     """Only features that two items share are kept. An item is its own feature, so linked items share one."""
 
     table: csr_array
@@ -27,7 +27,7 @@ class Facts:
     """[n_features]: the relation of most edges at the feature's node."""
 
     @classmethod
-    def of(cls, graph: Graph) -> "Facts":
+    def of(cls, graph: Graph) -> "GraphFeatures":
         heads, relations, tails = graph.triples.T
         ends = np.r_[heads, tails]
         links = pattern(sparse_matrix(ends, np.r_[tails, heads], (graph.n_nodes, graph.n_nodes)))
@@ -85,7 +85,7 @@ class Facts:
         means = []
         for left, right, shrinkage in ((self.vectors, self.vectors, 0.5), (self.arriving, pattern(self.table), 0.1)):
             own = (left * right).sum(1)
-            total, weight = (left @ (right.T @ part) - own * part for part in (values, np.ones_like(values)))
+            total, weight = (left @ (right.T @ each) - own * each for each in (values, np.ones_like(values)))
             means.append(total / (weight + shrinkage))
         return means
 
@@ -93,5 +93,5 @@ class Facts:
         return {**sparse_to_state("facts", self.table), "facts.relations": self.relations}
 
     @classmethod
-    def from_state(cls, state: State) -> "Facts":
+    def from_state(cls, state: State) -> "GraphFeatures":
         return cls(sparse_from_state("facts", state), state["facts.relations"])

@@ -10,31 +10,33 @@ from kgrec.models.arrays import Array, entry_rows, sparse_matrix
 from kgrec.models.data import TrainingData
 from kgrec.models.fusion.network import Standardiser
 from kgrec.models.fusion.signal_fitting import SignalFitter
-from kgrec.models.fusion.signals import Reading, Signals, reading_spans
+from kgrec.models.fusion.signals import Signals, SignalValues, batch_spans
 from kgrec.models.numerics.topk import NO_ITEM, best_items
 
 TARGETS = 8
-HARD_RIVALS = 32
-DRAWN_RIVALS = 64
+HARD_NEGATIVES = 32
+DRAWN_NEGATIVES = 64
 STANDARDISING_USERS = 512
 
 
 @dataclass(frozen=True, eq=False)
-class Lists:
-    """Each list has `TARGETS` places for hidden positives, and then the rivals."""
+class TrainingLists:
+    """Each list has `TARGETS` places for hidden positives, and then the negatives."""
 
     inputs: Array
     """[n, places, n_signals]"""
     weights: Array
-    """[n, places]: a target's weight in the loss, or how many items a rival stands for. 0 for padding."""
+    """[n, places]: a target's weight in the loss, or how many items a negative stands for. 0 for padding."""
 
     @classmethod
-    def joined(cls, parts: list["Lists"]) -> "Lists":
-        return cls(np.concatenate([part.inputs for part in parts]), np.concatenate([part.weights for part in parts]))
+    def joined(cls, pieces: list["TrainingLists"]) -> "TrainingLists":
+        return cls(
+            np.concatenate([piece.inputs for piece in pieces]), np.concatenate([piece.weights for piece in pieces])
+        )
 
 
-def out_of_fold_lists(fitter: SignalFitter, data: TrainingData, random: np.random.Generator) -> Iterator[Lists]:
-    """Standardised lists, fold by fold: none if no user has two positives. No rival is a stored negative."""
+def out_of_fold_lists(fitter: SignalFitter, data: TrainingData, random: np.random.Generator) -> Iterator[TrainingLists]:
+    """Standardised lists, fold by fold: none if no user has two positives. Stored negatives are not used."""
     positives, wanted = data.positives, fitter.settings.lists
     users = entry_rows(positives)
     folds = random.integers(fitter.settings.folds, size=positives.nnz)
@@ -50,40 +52,40 @@ def out_of_fold_lists(fitter: SignalFitter, data: TrainingData, random: np.rando
         shown = _without(positives, hidden)
         signals = fitter.fit(shown, _without(data.ratings, hidden))
         lists = draw_lists(signals, shown[chosen], hidden[chosen], random)
-        yield Lists(standardiser_for(signals, shown).apply(lists.inputs), lists.weights)
+        yield TrainingLists(standardiser_for(signals, shown).apply(lists.inputs), lists.weights)
         left -= len(chosen)
         if left <= 0:
             return
 
 
 def standardiser_for(signals: Signals, positives: csr_array) -> Standardiser:
-    """Measured on the rivals of a sample of users. The sample is fixed, so that folds differ by their data alone."""
+    """Measured on the negatives of a sample of users. The sample is fixed, so that folds differ by their data alone."""
     random = np.random.default_rng(0)
     history = positives[random.permutation(positives.shape[0])[:STANDARDISING_USERS]]
     sample = draw_lists(signals, history, csr_array(history.shape, dtype=np.float32), random).inputs
     return Standardiser.of(sample[:, TARGETS:].reshape(-1, sample.shape[2]))
 
 
-def draw_lists(signals: Signals, history: csr_array, targets: csr_array, random: np.random.Generator) -> Lists:
-    """Rivals are the item regression's favourites, and a weighted draw that stands for all other items."""
+def draw_lists(signals: Signals, history: csr_array, targets: csr_array, random: np.random.Generator) -> TrainingLists:
+    """Negatives are the item regression's favourites, and a weighted draw that stands for all other items."""
     popularity = signals.item_signal("popularity")
     counts = np.expm1(popularity, dtype=np.float64)
     chances = (counts / counts.sum() + 1 / len(counts)) / 2
-    parts = []
-    for span in reading_spans(*history.shape):
-        reading = Reading(signals, history[span])
-        rows, regression = np.arange(history[span].shape[0]), reading.spreads[0]
+    pieces = []
+    for span in batch_spans(*history.shape):
+        values = SignalValues(signals, history[span])
+        rows, regression = np.arange(history[span].shape[0]), values.spreads[0]
         scores = regression + 1e-4 * np.abs(regression).max(1, keepdims=True) * popularity
         taken = history[span] + targets[span]
         scores[entry_rows(taken), taken.indices] = -np.inf
-        hard = best_items(scores, HARD_RIVALS)
+        hard = best_items(scores, HARD_NEGATIVES)
         scores[np.nonzero(hard != NO_ITEM)[0], hard[hard != NO_ITEM]] = -np.inf
-        drawn = random.choice(len(chances), (len(rows), DRAWN_RIVALS), p=chances)
-        stands_for = np.isfinite(scores[rows[:, None], drawn]) / (chances[drawn] * DRAWN_RIVALS)
+        drawn = random.choice(len(chances), (len(rows), DRAWN_NEGATIVES), p=chances)
+        stands_for = np.isfinite(scores[rows[:, None], drawn]) / (chances[drawn] * DRAWN_NEGATIVES)
         liked, liked_weights = _targets(targets[span], random)
         weights = np.hstack([liked_weights, hard != NO_ITEM, stands_for]).astype(np.float32)
-        parts.append(Lists(reading.inputs(rows, np.hstack([liked, hard, drawn])), weights))
-    return Lists.joined(parts)
+        pieces.append(TrainingLists(values.inputs(rows, np.hstack([liked, hard, drawn])), weights))
+    return TrainingLists.joined(pieces)
 
 
 def _targets(targets: csr_array, random: np.random.Generator) -> tuple[Array, Array]:

@@ -13,8 +13,8 @@ from kgrec.models.data import TrainingData, Users
 from kgrec.models.embeddings.settings import EmbeddingSettings
 from kgrec.models.evaluation.objective import validation_queries
 from kgrec.models.fusion import heads
-from kgrec.models.fusion.lists import Lists, out_of_fold_lists, standardiser_for
-from kgrec.models.fusion.network import Network, Standardiser, arrays_of, arrays_under, linear_scores
+from kgrec.models.fusion.lists import TrainingLists, out_of_fold_lists, standardiser_for
+from kgrec.models.fusion.network import StackingNetwork, Standardiser, arrays_of, arrays_under, linear_scores
 from kgrec.models.fusion.network_training import train_network, untrained_network
 from kgrec.models.fusion.scaling import averaging
 from kgrec.models.fusion.settings import FusionSettings
@@ -23,10 +23,10 @@ from kgrec.models.fusion.signals import (
     GRAPH_SIGNALS,
     PAIR_SIGNALS,
     SIGNALS,
-    PairReading,
-    Reading,
+    PairSignalValues,
     Signals,
-    reading_spans,
+    SignalValues,
+    batch_spans,
 )
 from kgrec.models.graph import Graph
 from kgrec.models.numerics.regression import item_regression
@@ -34,7 +34,7 @@ from kgrec.models.numerics.topk import NO_ITEM, best_items
 from kgrec.models.settings import Between
 from kgrec.models.system.progress import progress_bar
 
-PART = "prkg-di"
+SUBMODEL = "prkg-di"
 FEW_USERS = 4
 PAIR_COST = 12
 """What PRKG-DI's score of one pair costs, in scores of its whole-catalogue product for a wide batch."""
@@ -52,7 +52,7 @@ class Fusion(Model[FusionSettings]):
 
     name = "fusion"
     Settings = FusionSettings
-    submodel_names = (PART,)
+    submodel_names = (SUBMODEL,)
     search_space = {
         "graph_weight": Between(0.1, 30.0, log=True),
         "rank": (64, 128, 256),
@@ -64,7 +64,7 @@ class Fusion(Model[FusionSettings]):
 
     signals: Signals
     standardiser: Standardiser
-    network: Network
+    network: StackingNetwork
     n_relations: int
 
     def wanted_embedding(self) -> EmbeddingSettings | None:
@@ -72,7 +72,7 @@ class Fusion(Model[FusionSettings]):
         return None if method == "none" else EmbeddingSettings(method=method, dim=self.settings.embedding_dim)
 
     def fit(self, data: TrainingData, run: Run) -> None:
-        self.submodels = {PART: run.submodels[PART]}
+        self.submodels = {SUBMODEL: run.submodels[SUBMODEL]}
         self.n_relations = data.graph.n_relations
         self.choices = dict(run.choices or {"regularisation": self._regularisation(data)})
         with progress_bar("Fitting fusion"):
@@ -93,7 +93,7 @@ class Fusion(Model[FusionSettings]):
         self.network = untrained_network(self.settings.hidden, random)
         lists = list(out_of_fold_lists(fitter, data, random))
         if lists:
-            self.network = train_network(self.network, Lists.joined(lists), self.settings, random)
+            self.network = train_network(self.network, TrainingLists.joined(lists), self.settings, random)
 
     def _fit_heads(self, data: TrainingData) -> dict[str, Any]:
         valid = validation_queries(data)
@@ -102,9 +102,11 @@ class Fusion(Model[FusionSettings]):
         shape = (len(users), min(self.settings.shortlist, data.n_items))
         inputs = np.empty((*shape, len(heads.RANKING_INPUTS)), np.float32)
         liked, allowed = np.empty(shape, bool), np.empty(shape, bool)
-        for span, batch, reading in self._readings(users):
-            _, items = self._shortlist(reading)
-            inputs[span] = self._ranking_inputs(reading.inputs(np.arange(len(batch)), items), self._part(batch, items))
+        for span, batch, values in self._signal_values(users):
+            _, items = self._shortlist(values)
+            inputs[span] = self._ranking_inputs(
+                values.inputs(np.arange(len(batch)), items), self._submodel_scores(batch, items)
+            )
             liked[span] = np.take_along_axis(wanted[span].toarray(), items, 1) > 0
             allowed[span] = np.take_along_axis(batch.history.toarray(), items, 1) == 0
         return {
@@ -113,54 +115,54 @@ class Fusion(Model[FusionSettings]):
         }
 
     def _batches(self, users: Users) -> Iterator[tuple[slice, Users]]:
-        return ((span, users[span]) for span in reading_spans(*users.history.shape))
+        return ((span, users[span]) for span in batch_spans(*users.history.shape))
 
-    def _readings(self, users: Users) -> Iterator[tuple[slice, Users, Reading]]:
-        return ((span, batch, Reading(self.signals, batch.history)) for span, batch in self._batches(users))
+    def _signal_values(self, users: Users) -> Iterator[tuple[slice, Users, SignalValues]]:
+        return ((span, batch, SignalValues(self.signals, batch.history)) for span, batch in self._batches(users))
 
-    def _shortlist(self, reading: Reading) -> tuple[Array, Array]:
+    def _shortlist(self, values: SignalValues) -> tuple[Array, Array]:
         """[batch, n_items] linear scores, and [batch, places] the best items that are not in the history."""
-        scores = linear_scores(reading, self.standardiser, self.network.linear)
-        known = entry_rows(reading.history), reading.history.indices
+        scores = linear_scores(values, self.standardiser, self.network.linear)
+        known = entry_rows(values.history), values.history.indices
         theirs, scores[known] = scores[known], np.finfo(np.float32).min
         items = best_items(scores, self.settings.shortlist)
         scores[known] = theirs
         return scores, items
 
-    def _part(self, users: Users, items: Array) -> Array:
+    def _submodel_scores(self, users: Users, items: Array) -> Array:
         """PRKG-DI's scores of `items` [batch, places]."""
         if len(users) > FEW_USERS and PAIR_COST * items.shape[1] > users.history.shape[1]:
-            return np.take_along_axis(self.submodels[PART].score_items(users), items, 1)
+            return np.take_along_axis(self.submodels[SUBMODEL].score_items(users), items, 1)
         positions = np.arange(len(users)).repeat(items.shape[1])
-        return self.submodels[PART].score_pairs(users, positions, items.ravel()).reshape(items.shape)
+        return self.submodels[SUBMODEL].score_pairs(users, positions, items.ravel()).reshape(items.shape)
 
-    def _ranking_inputs(self, inputs: Array, part: Array) -> Array:
+    def _ranking_inputs(self, inputs: Array, prkg: Array) -> Array:
         standard = self.standardiser.apply(inputs)
-        return np.dstack([self.network.scores(standard), part, standard[..., RANKING_COLUMNS]])
+        return np.dstack([self.network.scores(standard), prkg, standard[..., RANKING_COLUMNS]])
 
     def _click_inputs(self, users: Users, positions: Array, items: Array) -> Array:
         inputs = np.ones((len(items), len(heads.CLICK_INPUTS)), np.float32)
         for span, batch in self._batches(users):
-            reading = PairReading(self.signals, batch.history)
+            values = PairSignalValues(self.signals, batch.history)
             here = np.flatnonzero((positions >= span.start) & (positions < span.stop))
             places, chosen = positions[here] - span.start, items[here].astype(np.int64)
-            standard = self.standardiser.apply(reading.inputs(places, chosen[:, None]))[:, 0]
-            part = self.submodels[PART].score_pairs(batch, places, chosen)
-            inputs[here, :-1] = np.column_stack([self.network.scores(standard), part, standard[:, CLICK_COLUMNS]])
+            standard = self.standardiser.apply(values.inputs(places, chosen[:, None]))[:, 0]
+            prkg = self.submodels[SUBMODEL].score_pairs(batch, places, chosen)
+            inputs[here, :-1] = np.column_stack([self.network.scores(standard), prkg, standard[:, CLICK_COLUMNS]])
         return inputs
 
-    def _reordered(self, inputs: Array, part: Array, floor: Array) -> Array:
+    def _reordered(self, inputs: Array, prkg: Array, floor: Array) -> Array:
         """The ranking head's scores, bent to stay over `floor`, where the items outside the shortlist begin."""
         weights = heads.head_weights(self.choices["ranking"], heads.RANKING_INPUTS)
-        return floor + np.logaddexp(0, self._ranking_inputs(inputs, part) @ weights - floor)
+        return floor + np.logaddexp(0, self._ranking_inputs(inputs, prkg) @ weights - floor)
 
     def score_items(self, users: Users) -> Array:
         result = np.empty(users.history.shape, np.float32)
-        for span, batch, reading in self._readings(users):
-            scores, items = self._shortlist(reading)
+        for span, batch, values in self._signal_values(users):
+            scores, items = self._shortlist(values)
             floor = np.take_along_axis(scores, items, 1).min(1, keepdims=True)
-            inputs = reading.inputs(np.arange(len(batch)), items)
-            np.put_along_axis(scores, items, self._reordered(inputs, self._part(batch, items), floor), 1)
+            inputs = values.inputs(np.arange(len(batch)), items)
+            np.put_along_axis(scores, items, self._reordered(inputs, self._submodel_scores(batch, items), floor), 1)
             result[span] = scores
         return result
 
@@ -174,21 +176,21 @@ class Fusion(Model[FusionSettings]):
         # Only facts can tie a history to an item that nobody has rated.
         unrated, personal = self.signals.item_signal("times_rated") == 0, np.isin(SIGNALS, PAIR_SIGNALS)
         result = np.empty(users.history.shape, np.float32)
-        for span, batch, reading in self._readings(users):
-            scores, items = self._shortlist(reading)
+        for span, batch, values in self._signal_values(users):
+            scores, items = self._shortlist(values)
             floor = np.take_along_axis(scores, items, 1).min(1, keepdims=True)
-            shares = np.where(unrated, self._linear_share(reading, personal), self._linear_share(reading, by_facts))
-            inputs, part = reading.inputs(np.arange(len(batch)), items), self._part(batch, items)
+            shares = np.where(unrated, self._linear_share(values, personal), self._linear_share(values, by_facts))
+            inputs, prkg = values.inputs(np.arange(len(batch)), items), self._submodel_scores(batch, items)
             muted = np.where(np.where(unrated[items, None], personal, by_facts), np.float32(0), inputs)
-            muted_part = part - np.take_along_axis(self.submodels[PART].graph_scores(batch), items, 1)
-            losses = self._reordered(inputs, part, floor) - self._reordered(muted, muted_part, floor)
+            muted_prkg = prkg - np.take_along_axis(self.submodels[SUBMODEL].graph_scores(batch), items, 1)
+            losses = self._reordered(inputs, prkg, floor) - self._reordered(muted, muted_prkg, floor)
             np.put_along_axis(shares, items, losses, 1)
             result[span] = shares
         return result
 
-    def _linear_share(self, reading: Reading, chosen: Array) -> Array:
+    def _linear_share(self, values: SignalValues, chosen: Array) -> Array:
         uncentred = replace(self.standardiser, means=np.zeros_like(self.standardiser.means))
-        return linear_scores(reading, uncentred, self.network.linear * chosen)
+        return linear_scores(values, uncentred, self.network.linear * chosen)
 
     def relation_weights(self, user: Users) -> Array | None:
         """Each relation's share of the walk through facts, from the user's history to their best items."""
@@ -204,5 +206,5 @@ class Fusion(Model[FusionSettings]):
     def restore(self, state: State, graph: Graph) -> None:
         self.signals = Signals.from_state(state)
         self.standardiser = Standardiser(**arrays_under("standardiser", state))
-        self.network = Network(**arrays_under("network", state))
+        self.network = StackingNetwork(**arrays_under("network", state))
         self.n_relations = graph.n_relations

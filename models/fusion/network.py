@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from kgrec.models.arrays import Array, State
-from kgrec.models.fusion.signals import ITEM_SIGNALS, LIKENESSES, PAIR_SIGNALS, SPREADS, USER_SIGNALS, Reading
+from kgrec.models.fusion.signals import ITEM_SIGNALS, LIKENESSES, PAIR_SIGNALS, SPREADS, USER_SIGNALS, SignalValues
 
 SPREAD = slice(0, len(SPREADS))
 LIKENESS = slice(len(SPREADS), len(PAIR_SIGNALS))
@@ -44,7 +44,7 @@ class Standardiser:
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class StackingNetwork:
     """A linear score, cheap enough for the whole catalogue, plus one hidden layer that corrects it."""
 
     linear: Array
@@ -63,23 +63,23 @@ class Network:
         return (rows @ self.linear + (half * (1 + np.tanh(half))) @ self.second).reshape(standard.shape[:-1])
 
 
-def linear_scores(reading: Reading, standardiser: Standardiser, linear: Array) -> Array:
+def linear_scores(values: SignalValues, standardiser: Standardiser, linear: Array) -> Array:
     """[batch, n_items]: `standardiser.apply(inputs) @ linear` for every pair, without making the inputs."""
-    weights, signals = linear / standardiser.deviations, reading.signals
-    queries = np.zeros((reading.history.shape[0], signals.vectors.shape[1]), np.float32)
+    weights, signals = linear / standardiser.deviations, values.signals
+    queries = np.zeros((values.history.shape[0], signals.vectors.shape[1]), np.float32)
     queries[:, -len(ITEM_SIGNALS) :] = weights[ITEM]
-    for likeness, profile, weight in zip(LIKENESSES.values(), reading.profiles, weights[LIKENESS], strict=True):
+    for likeness, profile, weight in zip(LIKENESSES.values(), values.profiles, weights[LIKENESS], strict=True):
         queries[:, signals.columns[likeness.target]] += weight * profile
     scores = queries @ signals.vectors.T
-    scores += (reading.users @ weights[USER] - standardiser.means @ weights)[:, None]
+    scores += (values.users @ weights[USER] - standardiser.means @ weights)[:, None]
     work = np.empty_like(scores)
-    for spread, unit, weight in zip(reading.spreads, standardiser.units, weights[SPREAD], strict=True):
+    for spread, unit, weight in zip(values.spreads, standardiser.units, weights[SPREAD], strict=True):
         np.arcsinh(np.divide(spread, unit, out=work), out=work)
         scores += np.multiply(work, weight, out=work)
     return scores
 
 
-def arrays_of(name: str, holder: Standardiser | Network) -> State:
+def arrays_of(name: str, holder: Standardiser | StackingNetwork) -> State:
     return {f"{name}.{field.name}": getattr(holder, field.name) for field in fields(holder)}
 
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from kgrec.models.fusion.lists import TARGETS, Lists
-from kgrec.models.fusion.network import Network
+from kgrec.models.fusion.lists import TARGETS, TrainingLists
+from kgrec.models.fusion.network import StackingNetwork
 from kgrec.models.fusion.settings import FusionSettings
 from kgrec.models.fusion.signals import SIGNALS
 from kgrec.models.training.optimiser import LazyAdam
@@ -20,15 +20,17 @@ NORMALISING = 0.05
 START = {"regression": 0.3, "walk": 0.3, "fact_walk": 0.3, "popularity": 0.3}
 
 
-def untrained_network(hidden: int, random: np.random.Generator) -> Network:
+def untrained_network(hidden: int, random: np.random.Generator) -> StackingNetwork:
     """It already ranks sensibly, for data too thin to give any lists."""
     bound = len(SIGNALS) ** -0.5
     layer = random.uniform(-bound, bound, (len(SIGNALS) + 1, hidden)).astype(np.float32)
     linear = np.array([START.get(name, 0) for name in SIGNALS], np.float32)
-    return Network(linear, layer[1:], layer[0], np.zeros(hidden, np.float32))
+    return StackingNetwork(linear, layer[1:], layer[0], np.zeros(hidden, np.float32))
 
 
-def train_network(start: Network, lists: Lists, settings: FusionSettings, random: np.random.Generator) -> Network:
+def train_network(
+    start: StackingNetwork, lists: TrainingLists, settings: FusionSettings, random: np.random.Generator
+) -> StackingNetwork:
     """`lists` holds standardised inputs. The linear score has a loss of its own, as it must rank alone."""
     inputs, weights = torch.from_numpy(lists.inputs), torch.from_numpy(lists.weights)
     arrays = (start.linear, start.first, start.bias, start.second)
@@ -46,12 +48,12 @@ def train_network(start: Network, lists: Lists, settings: FusionSettings, random
         loss, log_means = _softmax_loss(plain.detach() + correction, batch_weights)
         (plain_loss + loss + NORMALISING * log_means.square().mean()).backward()
         optimiser.step(L2)
-    return Network(*(parameter.detach().numpy() for parameter in parameters))
+    return StackingNetwork(*(parameter.detach().numpy() for parameter in parameters))
 
 
 def _softmax_loss(scores: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """Each target's cross-entropy against the rivals, and each list's log of the rivals' mean exponential."""
-    targets, rivals = weights[:, :TARGETS], weights[:, TARGETS:].clamp(min=1e-12)
-    log_totals = torch.logsumexp(scores[:, TARGETS:] + rivals.log(), 1)
+    """Each target's cross-entropy against the negatives, and each list's log of the negatives' mean exponential."""
+    targets, negatives = weights[:, :TARGETS], weights[:, TARGETS:].clamp(min=1e-12)
+    log_totals = torch.logsumexp(scores[:, TARGETS:] + negatives.log(), 1)
     losses = functional.softplus(log_totals[:, None] - scores[:, :TARGETS])
-    return (losses * targets).sum() / targets.sum(), log_totals - rivals.sum(1).log()
+    return (losses * targets).sum() / targets.sum(), log_totals - negatives.sum(1).log()

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, vstack
 
 from kgrec.models.arrays import Array
 from kgrec.models.embeddings.settings import Embeddings
-from kgrec.models.fusion.facts import Facts
+from kgrec.models.fusion.facts import GraphFeatures
 from kgrec.models.fusion.scaling import averaging, pattern, row_sizes, scaled, unit_rows
 from kgrec.models.fusion.settings import FusionSettings
 from kgrec.models.fusion.signals import ITEM_SIGNALS, Signals
@@ -35,8 +35,8 @@ class SignalFitter:
     seed: int
 
     @cached_property
-    def facts(self) -> Facts:
-        return Facts.of(self.graph)
+    def facts(self) -> GraphFeatures:
+        return GraphFeatures.of(self.graph)
 
     def fit(self, positives: csr_array, ratings: csr_array) -> Signals:
         counts = positives.sum(0)

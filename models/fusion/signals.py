@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kgrec.models.arrays import Array, State
-from kgrec.models.fusion.facts import Facts
+from kgrec.models.fusion.facts import GraphFeatures
 from kgrec.models.fusion.scaling import averaging, row_sizes, unit_rows
 from kgrec.models.numerics.least_squares import fold_in
 from kgrec.models.numerics.weights import ItemWeights
@@ -60,14 +60,14 @@ ITEM_SIGNALS = (
 AVERAGED = ("popularity", "features", "fans_activity")
 USER_SIGNALS = ("history_length", "popularity_spread", "coherence", *(f"mean_{name}" for name in AVERAGED))
 SIGNALS = (*PAIR_SIGNALS, *ITEM_SIGNALS, *USER_SIGNALS)
-SCORES_PER_READING = 1_000_000
+SCORES_PER_BATCH = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Signals:
     regression: ItemWeights
     walk: ItemWeights
-    facts: Facts
+    facts: GraphFeatures
     tables: dict[str, Array]
     """[n_items, dim] for each of `TABLES`."""
     items: Array
@@ -96,10 +96,10 @@ class Signals:
     def from_state(cls, state: State) -> "Signals":
         regression, walk = (ItemWeights.from_state(name, state) for name in ("regression", "walk"))
         tables = {name: state[f"table.{name}"] for name in TABLES}
-        return cls(regression, walk, Facts.from_state(state), tables, state["items"])
+        return cls(regression, walk, GraphFeatures.from_state(state), tables, state["items"])
 
 
-class PairReading:
+class PairSignalValues:
     """The signals of a batch of histories, for chosen items."""
 
     def __init__(self, signals: Signals, history: csr_array) -> None:
@@ -139,7 +139,7 @@ class PairReading:
         ]
 
 
-class Reading(PairReading):
+class SignalValues(PairSignalValues):
     """The same for the whole catalogue."""
 
     def __init__(self, signals: Signals, history: csr_array) -> None:
@@ -152,7 +152,7 @@ class Reading(PairReading):
         return [spread[positions, items] for spread in self.spreads]
 
 
-def reading_spans(n_users: int, n_items: int) -> Iterator[slice]:
+def batch_spans(n_users: int, n_items: int) -> Iterator[slice]:
     """Batches whose arrays stay small, yet wide enough for matrix products to run at full speed."""
-    size = int(np.clip(SCORES_PER_READING // n_items, 32, 128))
+    size = int(np.clip(SCORES_PER_BATCH // n_items, 32, 128))
     return (slice(start, start + size) for start in range(0, n_users, size))

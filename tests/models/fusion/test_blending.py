@@ -7,12 +7,12 @@ from scipy.special import expit, softmax
 
 from kgrec.models.evaluation.metrics import auc
 from kgrec.models.fusion import heads
-from kgrec.models.fusion.facts import MEDIATOR_DEGREE, Facts
+from kgrec.models.fusion.facts import MEDIATOR_DEGREE, GraphFeatures
 from kgrec.models.fusion.lists import TARGETS, draw_lists, out_of_fold_lists
 from kgrec.models.fusion.network import Standardiser, linear_scores
 from kgrec.models.fusion.settings import FusionSettings
 from kgrec.models.fusion.signal_fitting import SignalFitter
-from kgrec.models.fusion.signals import PAIR_SIGNALS, SIGNALS, PairReading, Reading
+from kgrec.models.fusion.signals import PAIR_SIGNALS, SIGNALS, PairSignalValues, SignalValues
 from kgrec.models.graph import Graph
 from kgrec.models.testing.planted import planted_dataset
 
@@ -28,7 +28,7 @@ def graph_of(n_items, triples):
 
 
 def walk_from_first_item(graph):
-    return Facts.of(graph).walk(csr_array(np.eye(1, graph.n_items, dtype=np.float32)))[0]
+    return GraphFeatures.of(graph).walk(csr_array(np.eye(1, graph.n_items, dtype=np.float32)))[0]
 
 
 def test_films_meet_through_cast_nodes_and_direct_links():
@@ -40,12 +40,12 @@ def test_films_meet_through_cast_nodes_and_direct_links():
 
 def test_a_hub_is_not_looked_through():
     n_items = MEDIATOR_DEGREE + 1
-    facts = Facts.of(graph_of(n_items, [(item, 0, n_items) for item in range(n_items)]))
+    facts = GraphFeatures.of(graph_of(n_items, [(item, 0, n_items) for item in range(n_items)]))
     assert facts.table.shape == (n_items, 1)
 
 
 def test_an_items_own_value_is_not_in_its_neighbours_mean():
-    facts = Facts.of(graph_of(3, [(0, 0, 3), (1, 0, 3)]))
+    facts = GraphFeatures.of(graph_of(3, [(0, 0, 3), (1, 0, 3)]))
     for means in facts.neighbour_means(np.array([1.0, 0.0, 5.0])):
         assert means[1] > 0.5
         np.testing.assert_allclose(means[[0, 2]], 0, atol=1e-6)
@@ -54,12 +54,12 @@ def test_an_items_own_value_is_not_in_its_neighbours_mean():
 @given(st.integers(0, 10_000))
 def test_catalogue_wide_linear_scores_equal_those_of_the_inputs(seed):
     random = np.random.default_rng(seed)
-    reading = Reading(FITTED, csr_array((random.random((3, 120)) < random.random() ** 3).astype(np.float32)))
-    inputs = reading.inputs(np.arange(3), np.tile(np.arange(120), (3, 1)))
+    values = SignalValues(FITTED, csr_array((random.random((3, 120)) < random.random() ** 3).astype(np.float32)))
+    inputs = values.inputs(np.arange(3), np.tile(np.arange(120), (3, 1)))
     standardiser = Standardiser.of(inputs.reshape(-1, len(SIGNALS)))
     linear = random.standard_normal(len(SIGNALS), np.float32)
     expected = standardiser.apply(inputs) @ linear
-    np.testing.assert_allclose(linear_scores(reading, standardiser, linear), expected, atol=1e-3)
+    np.testing.assert_allclose(linear_scores(values, standardiser, linear), expected, atol=1e-3)
 
 
 PRUNED = SignalFitter(FusionSettings(rank=16, weights_mb=0.02), 20.0, DATA.graph, None, 0).fit(
@@ -72,11 +72,11 @@ def test_chosen_pairs_get_the_inputs_that_the_whole_catalogue_gives_them(seed, s
     random = np.random.default_rng(seed)
     history = csr_array((random.random((3, 120)) < random.random() ** 3).astype(np.float32))
     pairs = random.integers(3, size=n_pairs), random.integers(120, size=(n_pairs, 1))
-    expected = Reading(signals, history).inputs(*pairs)
-    np.testing.assert_allclose(PairReading(signals, history).inputs(*pairs), expected, atol=1e-5)
+    expected = SignalValues(signals, history).inputs(*pairs)
+    np.testing.assert_allclose(PairSignalValues(signals, history).inputs(*pairs), expected, atol=1e-5)
 
 
-def test_rivals_stand_for_all_items_outside_the_history():
+def test_negatives_stand_for_all_items_outside_the_history():
     lists = draw_lists(FITTED, DATA.positives, csr_array(DATA.positives.shape), np.random.default_rng(0))
     assert lists.weights[:, TARGETS:].sum(1).mean() == pytest.approx(120 - DATA.positives.sum(1).mean(), rel=0.02)
 
