@@ -9,7 +9,7 @@ from kgrec.assets.reporting.report import PAGE, shown_outputs, write_report
 from kgrec.assets.stages.stage import Stage
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.store import Store
-from kgrec.assets.studies.catalogue import STUDIES
+from kgrec.assets.studies.definitions import STUDIES
 from kgrec.assets.studies.running import distinct_fits, run_study
 from kgrec.assets.training.loading import DATASET_INPUTS
 from kgrec.models.errors import KgrecError, unknown_name
@@ -46,7 +46,7 @@ def _study_stage(workspace: Workspace, name: str) -> Stage:
         STUDY_PREFIX + name,
         f"{study.description}.",
         partial(run_study, workspace, name, study),
-        code=(run_study.__module__, "kgrec.assets.studies.catalogue"),
+        code=(run_study.__module__, "kgrec.assets.studies.definitions"),
         needs=DATASET_INPUTS,
         settings=[list(fits), study.seeds(settings), settings.published, settings.keep_unlinked],
         kinds=("pytorch", "mlflow"),

@@ -10,13 +10,13 @@ from kgrec.assets.reporting.charts import Chart, Panel, Series
 from kgrec.assets.reporting.published import PUBLISHED_COLUMNS
 from kgrec.assets.reporting.table import CHANGE, FIGURE, Column, Row, Table, metric_name
 from kgrec.assets.studies.study import Study, Trial
-from kgrec.assets.studies.trials import Result
+from kgrec.assets.studies.trials import TrialResult
 from kgrec.models.evaluation.estimates import CONFIDENCE, Estimate, margin, verdict
 
 MOST_PANELS = 3
 
 
-def trial_row(trial: Trial, results: Sequence[Result], against: Sequence[Result] | None) -> Row:
+def trial_row(trial: Trial, results: Sequence[TrialResult], against: Sequence[TrialResult] | None) -> Row:
     """Means over seeds, with standard deviations where there are several."""
     row: Row = {**trial.labels, **trial.published, "valid": float(np.mean([result.valid for result in results]))}
     for metric in results[0].test:

@@ -10,7 +10,7 @@ from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.digests import value_digest
 from kgrec.assets.studies.findings import study_chart, study_table, trial_row
 from kgrec.assets.studies.study import Fit, Study, Trial
-from kgrec.assets.studies.trials import Result, TrialRunner, fit_identity
+from kgrec.assets.studies.trials import TrialResult, TrialRunner, fit_identity
 from kgrec.assets.summary import Summary
 from kgrec.models.system.progress import progress_bar
 
@@ -19,7 +19,7 @@ def run_study(workspace: Workspace, name: str, study: Study, inputs: Inputs, out
     settings = workspace.settings
     trials, seeds = study.trials(workspace), study.seeds(settings)
     fits = distinct_fits(workspace, trials)
-    results: dict[str, list[Result]] = {key: [] for key in fits}
+    results: dict[str, list[TrialResult]] = {key: [] for key in fits}
     params = {"study": name, "objective": settings.objective, "seeds": seeds}
     with workspace.registry.tracked(f"study {name}", params, workspace.data_tags(inputs)) as run:
         runner = TrialRunner(workspace, workspace.dataset(inputs), run)

@@ -27,7 +27,7 @@ Test = Callable[[Fitter, Model[Any]], State]
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class TrialResult:
     """Of one fit with one seed."""
 
     valid: float
@@ -49,7 +49,7 @@ class TrialRunner:
         self.n_fitted = 0
         self._prepared: dict[tuple[Data, int], tuple[Fitter, Test]] = {}
 
-    def run(self, name: str, fit: Fit, seed: int) -> Result:
+    def run(self, name: str, fit: Fit, seed: int) -> TrialResult:
         workspace, model = self.workspace, varied_model(self.workspace, fit.model, fit.changes)
         objective = workspace.settings.objective
         params = run_params(workspace, model) | {"model": fit.model, "data": fit.data, "seed": seed}
@@ -59,7 +59,7 @@ class TrialRunner:
             valid, test = float(state["valid"]), json.loads(state["test"].item())
             run.log_metrics({f"valid_{objective}": valid} | {f"test_{key}": value for key, value in test.items()})
         figure = Estimate(test[objective], state["influence"], int(state["n"])) if objective in test else None
-        return Result(valid, test, figure)
+        return TrialResult(valid, test, figure)
 
     def _measure(self, model: Model[Any], data: Data, seed: int, run: TrackedRun) -> State:
         if (data, seed) not in self._prepared:

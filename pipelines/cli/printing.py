@@ -3,7 +3,6 @@
 import csv
 import json
 import math
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -16,18 +15,16 @@ from rich.table import Table
 from rich.text import Text
 
 from kgrec.models.serving.spreadsheet import as_text
-from kgrec.models.system.progress import console
+from kgrec.models.system.progress import remark
+from kgrec.models.system.text import CONTROLS, printable
 from kgrec.pipelines.cli.options import Format
 
-CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+__all__ = ["print_rows", "remark"]
+
 UNWRAPPED = 10_000
 
 Row = dict[str, Any]
 Rows: TypeAlias = pa.Table | pa.RecordBatchReader
-
-
-def remark(text: str) -> None:
-    console.print(_printable(text), markup=False, emoji=False, soft_wrap=True)
 
 
 def print_rows(rows: Rows, form: Format, limit: int | None = None, title: str | None = None) -> None:
@@ -36,7 +33,7 @@ def print_rows(rows: Rows, form: Format, limit: int | None = None, title: str | 
         _print_json(chosen)
     elif form == Format.CSV:
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(rows.schema.names)
+        writer.writerow(map(as_text, rows.schema.names))
         writer.writerows([as_text(cell) if isinstance(cell, str) else cell for cell in row.values()] for row in chosen)
     else:
         _print_table(rows.schema, chosen, title)
@@ -51,7 +48,9 @@ def _rows(rows: Rows) -> Iterator[Row]:
 def _print_json(rows: Iterable[Row]) -> None:
     sys.stdout.write("[")
     for number, row in enumerate(rows):
-        sys.stdout.write(("," if number else "") + "\n" + json.dumps(row, ensure_ascii=False))
+        # JSON itself escapes only the ASCII controls.
+        line = CONTROLS.sub(lambda control: json.dumps(control[0])[1:-1], json.dumps(row, ensure_ascii=False))
+        sys.stdout.write(("," if number else "") + "\n" + line)
     sys.stdout.write("\n]\n")
 
 
@@ -60,20 +59,15 @@ def _print_table(schema: pa.Schema, rows: Iterable[Row], title: str | None) -> N
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for field in schema:
         numeric = pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
-        table.add_column(Text(field.name), justify="right" if numeric else "left", overflow="fold")
+        table.add_column(Text(printable(field.name)), justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(_cell(cell)) for cell in row.values()))
     if title:
-        output.print(Text(f"\n{title}", style="bold"), soft_wrap=True)
+        output.print(Text(f"\n{printable(title)}", style="bold"), soft_wrap=True)
     output.print(table)
 
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.4f}"
-    return "" if value is None else _printable(str(value))
-
-
-def _printable(text: str) -> str:
-    """A title must not be able to send the terminal commands."""
-    return CONTROL_CHARACTERS.sub(" ", text)
+    return "" if value is None else printable(str(value))

@@ -5,12 +5,12 @@ from scipy import stats
 
 from kgrec.assets.plan.analysis import analysis_stages
 from kgrec.assets.reporting.charts import image
-from kgrec.assets.studies.catalogue import STUDIES
+from kgrec.assets.studies.definitions import STUDIES
 from kgrec.assets.studies.findings import compare, study_chart, study_table, trial_row
 from kgrec.assets.studies.fitter import varied_model
 from kgrec.assets.studies.running import distinct_fits, run_study
 from kgrec.assets.studies.study import Fit, Study, Trial
-from kgrec.assets.studies.trials import Result
+from kgrec.assets.studies.trials import TrialResult
 from kgrec.assets.tables import read_table
 from kgrec.models.errors import KgrecError
 from kgrec.models.evaluation.estimates import mean_over_users
@@ -89,7 +89,7 @@ def test_each_study_has_valid_distinct_trials_a_table_and_a_plot(workspace, name
     assert len(distinct_fits(workspace, trials)) >= len(trials) == len({str(trial.labels) for trial in trials})
 
     figure = mean_over_users(np.arange(3), np.array([0.1, 0.2, 0.6]), 3)
-    results = [Result(0.5, dict.fromkeys(("ndcg_at_20", *study.metrics), value), figure) for value in (0.2, 0.4)]
+    results = [TrialResult(0.5, dict.fromkeys(("ndcg_at_20", *study.metrics), value), figure) for value in (0.2, 0.4)]
     rows = [trial_row(trial, results, results) for trial in trials]
     assert study_table(name, study, trials, rows, "ndcg_at_20", 2).markdown().count("0.3000 ± 0.1414") >= len(trials)
     assert b"</svg>" in image(study_chart(study, trials, rows, "ndcg_at_20"), "svg")
