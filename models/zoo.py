@@ -25,6 +25,7 @@ MODELS = {
     "kgat": "baselines.kgat:Kgat",
     "ckan": "baselines.ckan:Ckan",
     "prkg-di": "prkg.model:PrkgDi",
+    "sasrec": "sequence.model:SasRec",
     "fusion": "fusion.model:Fusion",
 }
 Kind = str | type[Model[Any]]

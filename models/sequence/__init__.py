@@ -1,0 +1,1 @@
+"""`sasrec`: a causal transformer over a history, whose item vectors draw on the graph."""

@@ -1,0 +1,99 @@
+"""What the model knows of an item: its vector, from its id and its facts, and its trend."""
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor, nn
+
+from kgrec.models.arrays import Array, entry_rows, sparse_matrix
+from kgrec.models.data.training import TrainingData
+from kgrec.models.graph import Graph
+from kgrec.models.training.tensors import indices, sparse_product, table
+
+PERIODS = 64
+TREND_PRIOR = 0.3
+INITIAL_SPREAD = 0.05
+FACT_SCALE = 1.0
+NORMALISE = True
+USE_TREND = True
+
+
+def fact_matrix(graph: Graph, is_trained: Array) -> csr_array:
+    """[n_items, facts] with rows of unit length, in which a rarer fact weighs more.
+
+    A fact is a relation, in either direction, and the node at its other end. It counts if several items have it, and
+    training saw one of them.
+    """
+    triples = graph.with_inverses().triples
+    items, relations, others = triples[triples[:, 0] < graph.n_items].T
+    keys, facts = np.unique(relations * graph.n_nodes + others, return_inverse=True)
+    matrix = sparse_matrix(items, facts, (graph.n_items, len(keys)))
+    matrix.data[:] = 1
+    holders = matrix.sum(0)
+    kept = np.flatnonzero((holders > 1) & (is_trained @ matrix > 0))
+    matrix = matrix[:, kept]
+    rarity, rows = np.log1p(graph.n_items / holders[kept])[matrix.indices], entry_rows(matrix)
+    matrix.data = (FACT_SCALE * rarity / np.sqrt(np.bincount(rows, rarity**2))[rows]).astype(np.float32)
+    return matrix
+
+
+def trend_table(data: TrainingData, order: bool) -> tuple[Array, Array]:
+    """The starts of some periods, and [periods, n_items]: the log of each item's recent likes before each start.
+
+    The last period starts where the training rows end. With no times there is one, of all likes.
+    """
+    if order and data.traits.timed and USE_TREND:
+        timeline = data.timeline
+        starts = np.unique(np.r_[timeline.times[:: -(-len(timeline.times) // PERIODS)], data.end])
+        counts, rows = timeline.counts_before(starts, timeline.half_life)
+        counts = counts[rows]
+    else:
+        starts, counts = np.zeros(1, np.int64), data.item_counts[None]
+    trends = np.log(counts + TREND_PRIOR)
+    return starts, (trends - trends.mean(1, keepdims=True)).astype(np.float32)
+
+
+def periods_of(moments: Array, starts: Array) -> Array:
+    return np.maximum(np.searchsorted(starts, moments, "right") - 1, 0)
+
+
+def familiarity(counts: Array) -> Array:
+    """Of an item that a history holds `counts` times. It grows slowly, as the log-odds of one more time do."""
+    return counts**0.25
+
+
+class ItemVectors(nn.Module):
+    """An item's vector is its own plus its facts', at unit length. A new item has none of its own."""
+
+    def __init__(self, data: TrainingData, dim: int) -> None:
+        super().__init__()
+        is_trained = data.item_counts > 0
+        self.facts = fact_matrix(data.graph, is_trained)
+        self.has_facts = np.diff(self.facts.indptr) > 0
+        self.of_ids = table(data.n_items, dim, INITIAL_SPREAD)
+        self.of_facts = table(self.facts.shape[1], dim, INITIAL_SPREAD)
+        self.of_ids.weight.data[torch.from_numpy(~is_trained)] = 0
+
+    def forward(self, items: Array, as_new: Array) -> Tensor:
+        """[len(items), dim]. Those flagged `as_new` go by their facts alone, if they have any."""
+        device = self.of_ids.weight.device
+        vectors, facts = self.of_ids(indices(items, device)), self.facts[items]
+        if facts.nnz:
+            used, columns = np.unique(facts.indices, return_inverse=True)
+            facts = csr_array((facts.data, columns, facts.indptr), shape=(len(items), len(used)))
+            keeps_id = torch.from_numpy(~(as_new & self.has_facts[items])).to(vectors)
+            vectors = sparse_product(facts, self.of_facts(indices(used, device))).addcmul(vectors, keeps_id[:, None])
+        return vectors * _inverse_lengths(vectors)
+
+    def whole(self) -> tuple[Tensor, Tensor]:
+        """[n_items, dim] twice: every vector, and the share of it that facts give."""
+        own = self.of_ids.weight
+        shared = sparse_product(self.facts, self.of_facts.weight) if self.facts.nnz else torch.zeros_like(own)
+        scale = _inverse_lengths(own + shared)
+        return (own + shared) * scale, shared * scale
+
+
+def _inverse_lengths(vectors: Tensor) -> Tensor:
+    if not NORMALISE:
+        return vectors.new_ones(1, 1)
+    return (vectors.square().sum(1, keepdim=True) + 1e-12).rsqrt()

@@ -1,0 +1,66 @@
+"""SASRec (Kang and McAuley, ICDM 2018), with a sampled softmax, times, and item vectors that draw on the graph."""
+
+from typing import ClassVar
+
+import torch
+
+from kgrec.models.arrays import Array, State
+from kgrec.models.contract import Model, Run
+from kgrec.models.data.queries import Users
+from kgrec.models.data.training import TrainingData
+from kgrec.models.errors import KgrecError
+from kgrec.models.graph import Graph
+from kgrec.models.sequence.scorer import Scorer
+from kgrec.models.sequence.settings import Plan, SasRecSettings
+from kgrec.models.sequence.training import SequenceLoop
+from kgrec.models.settings import Between, SearchSpace
+from kgrec.models.training.network import load_tensors
+from kgrec.models.training.neural_model import denormals_as_zero
+from kgrec.models.training.process_group import Team
+
+
+class SasRec(Model[SasRecSettings]):
+    """A causal transformer turns a history and the moment of asking into a query. It keeps nothing per user."""
+
+    name = "sasrec"
+    Settings = SasRecSettings
+    search_space: ClassVar[SearchSpace] = {
+        "dim": (32, 64, 128),
+        "layers": (1, 2),
+        "dropout": Between(0.0, 0.6),
+        "lookahead": Between(0.0, 0.9),
+        "temperature": Between(0.04, 0.25, log=True),
+        "learning_rate": Between(0.001, 0.02, log=True),
+    }
+
+    scorer: Scorer
+
+    def fit(self, data: TrainingData, run: Run) -> None:
+        if not len(data.events.items):
+            raise KgrecError(f"{self.name} has no training positive to learn from. Lower the rating threshold.")
+        plan = Plan.of(self.settings, data) if run.choices is None else Plan(**run.choices)
+        with torch.random.fork_rng(devices=[]), denormals_as_zero():
+            torch.manual_seed(run.seed)
+            self.scorer = Scorer(self.settings, plan)
+            self.choices = plan._replace(epochs=SequenceLoop(self, plan, data, run).train(Team()))._asdict()
+
+    def score_items(self, users: Users) -> Array:
+        return self.scorer.score_items(users).numpy(force=True)
+
+    def score_candidates(self, users: Users, items: Array) -> Array:
+        return self.scorer.score_candidates(users, items).numpy(force=True)
+
+    def score_pairs(self, users: Users, positions: Array, items: Array) -> Array:
+        """Log-probabilities, since a softmax leaves the level of each user's scores free."""
+        return self.scorer.score_items(users).log_softmax(1).numpy(force=True)[positions, items]
+
+    def graph_scores(self, users: Users) -> Array:
+        return (self.scorer.queries(users).vectors @ self.scorer.fact_vectors.T).numpy(force=True)
+
+    def state(self) -> State:
+        return {name: tensor.numpy(force=True) for name, tensor in self.scorer.state_dict().items()}
+
+    def restore(self, state: State, graph: Graph) -> None:
+        with torch.random.fork_rng(devices=[]):
+            self.scorer = Scorer(self.settings, Plan(**self.choices))
+        load_tensors(self.scorer, {name: torch.tensor(array) for name, array in state.items()})

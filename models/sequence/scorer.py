@@ -1,0 +1,95 @@
+"""A trained `sasrec`, as scoring needs it."""
+
+import numpy as np
+import torch
+from pandas.util import hash_array
+from scipy.sparse import csr_array
+from torch import Tensor, nn
+
+from kgrec.models.arrays import Array, entry_rows
+from kgrec.models.data.queries import Users
+from kgrec.models.sequence.items import familiarity, periods_of
+from kgrec.models.sequence.settings import Plan, SasRecSettings
+from kgrec.models.sequence.transformer import Inputs, Queries, Transformer
+from kgrec.models.sequence.windows import Windows, next_moments, reordered
+from kgrec.models.training.tensors import indices
+
+
+class Scorer(nn.Module):
+    """The transformer, and what it needs of each item. Training or loading fills the buffers."""
+
+    vectors: Tensor
+    """[n_items, dim]: zeros for an item with no training event and no fact."""
+    fact_vectors: Tensor
+    """[n_items, dim]: the share of `vectors` that facts give."""
+    is_known: Tensor
+    """[n_items]: whether an item has a vector."""
+    period_starts: Tensor
+    trends: Tensor
+    """[periods, n_items]"""
+    repeats: Tensor
+    """Whether the model learned how users come back for items."""
+
+    def __init__(self, settings: SasRecSettings, plan: Plan) -> None:
+        super().__init__()
+        self.order, self.window = plan.order, plan.window
+        self.transformer = Transformer(settings, plan.order)
+        for name in ("vectors", "fact_vectors", "is_known", "period_starts", "trends", "repeats"):
+            self.register_buffer(name, torch.empty(0))
+        self.requires_grad_(False).eval()
+
+    def queries(self, users: Users) -> Queries:
+        """One for each user: from their latest window or, where order means nothing, the mean over all windows."""
+        device = self.vectors.device
+        events = users.events.where(self.is_known.numpy(force=True)[users.events.items])
+        starts, ends = events.offsets[:-1], events.offsets[1:]
+        if self.order:
+            starts, moments = np.maximum(starts, ends - self.window), next_moments(events, users.moments)
+        else:
+            events = reordered(events, hash_array(events.items.astype(np.int64)) / 2.0**65)
+            moments = events.times
+        vectors = self.vectors.new_zeros(len(users), self.vectors.shape[1])
+        gates = self.transformer.gates.bias.repeat(len(users), 1)
+        if not len(events.items):
+            return Queries(vectors, gates)
+
+        windows = Windows.covering(starts, ends, self.window)
+        packing, owners = windows.packed(), events.users[windows.starts]
+        found = self.transformer(
+            self.vectors[indices(packing.grid(events.items[windows.places]), device)],
+            Inputs.of(events, moments, packing, device),
+            indices(packing.slots[np.cumsum(windows.sizes) - 1], device),
+        )
+        shares = torch.from_numpy(windows.sizes / (ends - starts)[owners]).to(vectors)[:, None]
+        rows = indices(owners, device)
+        vectors.index_add_(0, rows, found.vectors * shares)
+        return Queries(vectors, gates.index_fill_(0, rows, 0).index_add_(0, rows, found.gates * shares))
+
+    def score_items(self, users: Users) -> Tensor:
+        """[batch, n_items]"""
+        (vectors, gates), device = self.queries(users), self.vectors.device
+        scores = self.trends.index_select(0, self._periods(users)).mul_(gates[:, :1]).addmm_(vectors, self.vectors.T)
+        if self.repeats:
+            had = _familiarities(users)
+            rows = indices(entry_rows(had), device)
+            scores[rows, indices(had.indices, device)] += gates[rows, 1] * torch.from_numpy(had.data).to(device)
+        return scores
+
+    def score_candidates(self, users: Users, items: Array) -> Tensor:
+        """[batch, places]"""
+        (vectors, gates), columns = self.queries(users), indices(items, self.vectors.device)
+        scores = (self.vectors[columns] @ vectors[:, :, None])[..., 0]
+        scores.addcmul_(gates[:, :1], self.trends[self._periods(users)[:, None], columns])
+        if self.repeats and items.size:
+            had = _familiarities(users)[np.arange(len(users))[:, None], items].toarray()
+            scores.addcmul_(gates[:, 1:], torch.from_numpy(had).to(scores.device))
+        return scores
+
+    def _periods(self, users: Users) -> Tensor:
+        return indices(periods_of(users.moments, self.period_starts.numpy(force=True)), self.vectors.device)
+
+
+def _familiarities(users: Users) -> csr_array:
+    had = users.events.matrix(users.n_items, np.ones(len(users.events.items)))
+    had.data = familiarity(had.data)
+    return had

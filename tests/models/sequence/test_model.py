@@ -1,0 +1,5 @@
+from kgrec.models.testing import ModelContract
+
+
+class TestSasRec(ModelContract):
+    model = "sasrec"
