@@ -1,8 +1,8 @@
-"""A graph's files into the tables `edges`, `names`, `types` and `years`."""
+"""A graph's files into the tables `edges`, `names`, `types`, `years` and `subclasses`."""
 
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
@@ -18,12 +18,13 @@ from kgrec.assets.graph.predicates import Relations
 from kgrec.assets.graph.quadruples import read_quadruples
 from kgrec.assets.graph.statements import TABLES, Staging, open_staging
 from kgrec.assets.graph.triple_table import stage_tables
+from kgrec.assets.graph.turtle import as_ntriples, needs_parser
+from kgrec.assets.ingestion.formats import stated_format
 from kgrec.assets.ingestion.identifiers import canonical_id
-from kgrec.assets.ingestion.layout import flags
 from kgrec.assets.ingestion.rejects import RejectLog, open_reject_log
+from kgrec.assets.ingestion.rows import flags
 from kgrec.assets.ingestion.settings import GraphSource
 from kgrec.assets.ingestion.sources import SourceFile
-from kgrec.assets.ingestion.tabular import is_parquet
 from kgrec.assets.ingestion.text import Block, read_blocks
 from kgrec.assets.spark import read_frame, write_frame
 from kgrec.assets.summary import Summary
@@ -77,13 +78,15 @@ def stage_files(
     """Say whether any file was a dump."""
     tables = []
     for scope, file in enumerate(files):
-        if source.columns or source.format not in (None, *_LOOKS_LIKE) or is_parquet(file, source):
+        if source.columns or stated_format(file, source) not in (None, "turtle", *_LOOKS_LIKE):
             tables.append(file)
             continue
         with closing(read_blocks(file, source.encoding)) as rest:
             first = next(rest, Block(1, b"\n"))
-            blocks, form = chain([first], rest), source.format or _dump_format(file, first)
-            if form == "ntriples":
+            blocks: Iterator[Block] = chain([first], rest)
+            form = source.format or dump_format(file, first)
+            if form in ("ntriples", "turtle"):
+                blocks = as_ntriples(blocks, file) if form == "turtle" else blocks
                 found = NTriplesReader(file, scope, source.language, relations, log).read(blocks)
             elif form == "quadruples":
                 found = read_quadruples(blocks, file, source.language, relations, log)
@@ -91,12 +94,14 @@ def stage_files(
                 tables.append(file)
                 continue
             for statements in found:
-                staging.add(statements)
+                staging.add(statements.where(source.where, log) if source.where else statements)
     stage_tables(tables, source, relations, staging, log)
     return len(tables) < len(files)
 
 
-def _dump_format(file: SourceFile, first: Block) -> str | None:
+def dump_format(file: SourceFile, first: Block) -> str | None:
+    if needs_parser(file, first):
+        return "turtle"
     lines = pa.array([line for line in first.sample().values() if not line.lstrip().startswith("#")], pa.string())
     for form, pattern in _LOOKS_LIKE.items():
         if 2 * flags(pc.match_substring_regex(lines, pattern)).sum() > len(lines):
@@ -121,7 +126,7 @@ def _resolve(
     spark: SparkSession, staged: Path, out: Path, staging: Staging, relations: Relations, wanted: list[str]
 ) -> int:
     """Write the final tables, and count the mediator nodes."""
-    edges, names, types, years = (read_frame(spark, staged, name) for name in TABLES)
+    edges, names, types, years, subclasses = (read_frame(spark, staged, name) for name in TABLES)
     is_bulk = F.col("type").isin(relations.bulk_types)
     fates = node_fates(edges, names, types.where(is_bulk), staging.relations, staging.rows["names"] > 0).cache()
     try:
@@ -133,6 +138,7 @@ def _resolve(
             "names": names.groupBy("entity", "name").agg(F.min("is_alias").alias("is_alias")),
             "types": types.where(~is_bulk).distinct(),
             "years": years.groupBy("entity").agg(F.min("year").alias("year")),
+            "subclasses": subclasses.distinct(),
         }
         for name, frame in results.items():
             if staging.rows[name]:

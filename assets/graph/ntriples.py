@@ -15,8 +15,8 @@ from kgrec.assets.graph.predicates import Kind, Relations
 from kgrec.assets.graph.scan import Scan
 from kgrec.assets.graph.statements import Statements, classify, drop_skipped, in_language
 from kgrec.assets.ingestion.identifiers import FREEBASE, canonical_id, canonical_ids
-from kgrec.assets.ingestion.layout import flags
 from kgrec.assets.ingestion.rejects import RejectLog
+from kgrec.assets.ingestion.rows import flags
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.text import Block
 from kgrec.models.arrays import Array
@@ -29,7 +29,7 @@ _NODE = rf"{_NAMED}|_:{_LABEL}"
 _TEXT = rf'"(?:[^"\\\n]|\\[tbnrf"\'\\]|{_CODE_POINT})*"(?:@[A-Za-z]+(?:-+[A-Za-z0-9]+)*|\^\^(?:{_NAMED}))?'
 _OBJECT = rf"{_NODE}|{_TEXT}|[+-]?[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?|true|false"
 _PLAIN_LINE = rf"^(?:{_NODE})[ \t](?:{_NAMED})[ \t]+(?:{_OBJECT})[ \t]*\.[ \t]*\n$"
-_ANY_LINE = (
+ANY_LINE = (
     rf"^[ \t]*(?P<subject>{_NODE})[ \t]*(?P<relation>{_NAMED}|a\b)[ \t]*(?P<object>{_OBJECT})"
     rf"(?:[ \t]+(?:{_NODE}))?[ \t]*\.[ \t]*(?:#.*)?\n$"
 )
@@ -94,7 +94,7 @@ class NTriplesReader:
         return pa.concat_tables([table, self._odd_terms(block, odd)]) if len(odd) else table
 
     def _odd_terms(self, block: Block, odd: Array) -> pa.Table:
-        parsed = pc.extract_regex(block.lines.take(odd), _ANY_LINE)
+        parsed = pc.extract_regex(block.lines.take(odd), ANY_LINE)
         for index in odd[flags(parsed.is_null())]:
             line = block.line(index)
             if not line.lstrip().startswith("#") and not _PREFIX.match(line):

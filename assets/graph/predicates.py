@@ -15,9 +15,10 @@ class Kind(IntEnum):
     ALIAS = 2
     TYPE = 3
     YEAR = 4
-    BOOKKEEPING = 5
-    BULK = 6
-    UNWANTED = 7
+    SUBCLASS = 5
+    BOOKKEEPING = 6
+    BULK = 7
+    UNWANTED = 8
 
 
 SKIPPED = {
@@ -37,6 +38,7 @@ _PURPOSES = {
         r"|tv\.tv_program\.air_date_of_first_episode|P577"
         rf"|({_IN_VOCABULARY})?(year|release_?(date|year)|released|datePublished|publication_?date|issued)"
     ),
+    Kind.SUBCLASS: r"(.*rdf-schema#|rdfs:)?subClassOf",
     Kind.BOOKKEEPING: (
         r"(type|common|freebase|dataworld|kg|pipeline|key|atom|community)\.\w+\..*|.*rdf\.freebase\.com/key/.*"
         r"|https?://(www\.w3\.org/(1999|2000|2002|ns)|wikiba\.se|www\.wikidata\.org/prop|creativecommons\.org)/.*"
@@ -89,7 +91,11 @@ class Relations:
         return any(fnmatchcase(spelling, leg) for leg in (*self.patterns, *self._legs) for spelling in spellings)
 
     def kind(self, relation: str) -> Kind:
-        """For a dump, or a table with names."""
+        """For a dump, or a table with names. Linking follows subclasses, whether or not they are wanted as edges."""
+        kind = self._kind(relation)
+        return Kind.SUBCLASS if kind != Kind.EDGE and relation == "P279" else kind
+
+    def _kind(self, relation: str) -> Kind:
         if (kind := purpose(relation)) != Kind.EDGE or (self.patterns and self.wanted(relation)):
             return kind
         if relation.startswith(self._bulk):

@@ -11,8 +11,8 @@ from kgrec.assets.graph.predicates import Relations
 from kgrec.assets.graph.scan import Scan
 from kgrec.assets.graph.statements import Statements, classify, drop_skipped, in_language
 from kgrec.assets.ingestion.identifiers import canonical_id, canonical_ids
-from kgrec.assets.ingestion.layout import flags
 from kgrec.assets.ingestion.rejects import RejectLog
+from kgrec.assets.ingestion.rows import flags
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.text import Block
 

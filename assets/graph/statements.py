@@ -12,12 +12,15 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from kgrec.assets.graph.predicates import SKIPPED, Kind, Relations
-from kgrec.assets.ingestion.layout import flags
 from kgrec.assets.ingestion.rejects import RejectLog
+from kgrec.assets.ingestion.row_filter import LEFT_OUT
+from kgrec.assets.ingestion.rows import flags
 from kgrec.assets.tables import SCHEMAS, table_writer
 from kgrec.models.arrays import Array
+from kgrec.models.data.conditions import Condition
+from kgrec.models.errors import KgrecError, unknown_name
 
-TABLES = ("edges", "names", "types", "years")
+TABLES = ("edges", "names", "types", "years", "subclasses")
 ROW_GROUP_ROWS = 200_000
 _IDLE_TYPES = r"^(common|base|user|freebase|type|dataworld|media_common\.cataloged_instance)(\.|$)|/owl#"
 _WEB_ADDRESS = r"^(https?|ftp|mailto):"
@@ -35,6 +38,17 @@ class Statements:
     """[n] bool: the object is text, not an entity."""
     foreign: Array
     """[n] bool: the object is text in another language."""
+
+    def where(self, condition: str, log: RejectLog) -> "Statements":
+        """Those that pass a source's `where`, to which they are rows of head, relation and tail."""
+        columns = {"head": self.subjects, "relation": self.relations, "tail": self.objects}
+        parsed = Condition(condition)
+        for name in set(parsed.names) - columns.keys():
+            raise KgrecError(f"The graph's `where` has an {unknown_name('column', name, columns)}")
+        kept = flags(parsed.holds(lambda name, _: columns[name]))
+        log.drop(LEFT_OUT, (~kept).sum())
+        terms = (column.filter(kept) for column in columns.values())
+        return Statements(*terms, self.kinds[kept], self.literal[kept], self.foreign[kept])  # type: ignore[call-arg]
 
 
 def classify(relations: pa.Array, kind: Callable[[str], int]) -> Array:
@@ -85,6 +99,9 @@ class Staging:
 
         self._add_types(table.filter(is_type & needed))
         self._add_names(table, found, is_name & needed)
+        is_parent = (found.kinds == Kind.SUBCLASS) | flags(pc.equal(found.relations, "P279"))
+        if is_parent.any():
+            self.write("subclasses", table.filter(is_parent & ~found.literal).select(["entity", "value"]))
         self._add_years(table.filter(is_year & needed))
         self._log.drop("its value is text or a number, not an entity", (is_edge & needed & found.literal).sum())
         self._add_edges(table.filter(is_edge & needed & ~found.literal))

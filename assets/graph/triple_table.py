@@ -5,10 +5,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgrec.assets.graph.predicates import Kind, Relations, purpose
-from kgrec.assets.graph.statements import Staging, Statements, classify, drop_skipped
-from kgrec.assets.ingestion.identifiers import canonical_ids
+from kgrec.assets.graph.statements import Staging, Statements, classify, drop_skipped, in_language
+from kgrec.assets.ingestion.identifiers import TAGGED, canonical_ids, untagged
 from kgrec.assets.ingestion.layout import TableLayout, lacks_header
 from kgrec.assets.ingestion.rejects import RejectLog
+from kgrec.assets.ingestion.rows import flags
 from kgrec.assets.ingestion.settings import GraphSource
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.tabular import read_rows
@@ -31,9 +32,9 @@ def _headerless(name: str, separator: str, rows: list[list[str]]) -> list[str] |
 
 LAYOUT = TableLayout(
     headers={
-        "head": ("head headid headentity", "subject source src from h s"),
-        "relation": ("relation relationid", "predicate property relationship rel r p"),
-        "tail": ("tail tailid tailentity", "object target dst to t o"),
+        "head": ("head(id|entity)?", "subject|source|src|from|h|s"),
+        "relation": ("relation(id)?", "predicate|property|relationship|rel|r|p"),
+        "tail": ("tail(id|entity)?", "object|target|dst|to|t|o"),
     },
     required=("head", "relation", "tail"),
     headerless=_headerless,
@@ -58,12 +59,14 @@ def stage_tables(
     for rows in read_rows(files, source, LAYOUT, log):
         heads, names, tails = (canonical_ids(rows.columns[role]) for role in LAYOUT.required)
         if named:
+            texts, tagged = untagged(rows.columns["tail"]), pc.extract_regex(rows.columns["tail"], TAGGED)
             kinds = classify(names, lambda name: _kind_in_table(name, relations))
             kept = drop_skipped(kinds, log)
-            literal = np.isin(kinds, (Kind.NAME, Kind.ALIAS, Kind.YEAR))
-            tails = pc.if_else(literal, rows.columns["tail"], tails)
+            literal = np.isin(kinds, (Kind.NAME, Kind.ALIAS, Kind.YEAR)) | flags(tagged.is_valid())
+            foreign = ~in_language(pc.struct_field(tagged, "language").fill_null(""), source.language)
+            tails = pc.if_else(literal, texts, tails)
             heads, names, tails = (column.filter(kept) for column in (heads, names, tails))
-            staging.add(Statements(heads, names, tails, kinds[kept], literal[kept], np.zeros(len(heads), bool)))
+            staging.add(Statements(heads, names, tails, kinds[kept], literal[kept], foreign[kept]))
         else:
             kinds = classify(names, lambda name: Kind.EDGE if relations.wanted(name) else Kind.UNWANTED)
             edges = pa.table({"head": heads, "relation": names, "tail": tails})

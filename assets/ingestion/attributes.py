@@ -6,36 +6,43 @@ import re
 
 import pandas as pd
 
-from kgrec.assets.ingestion.layout import LIST_MARK, column_name, plain
-from kgrec.assets.ingestion.records import cell, parse_literal
+from kgrec.assets.ingestion.cells import LIST_MARK, cell
+from kgrec.assets.ingestion.layout import column_name, plain
+from kgrec.assets.ingestion.records import parse_literal
 
 MAX_MEAN_WORDS = 6
 """Longer values are free text."""
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _QUOTED_LIST = re.compile(rf"(?:array\(|c)?[\[({{](?:\s*+u?(?:{_QUOTED})\s*+,?)*+\s*[\])}}](?:,\s*dtype=.*\))?")
 _LISTS = re.compile(
-    r"genres?|tags|keywords|categories|actors|cast|starring|stars|(direct|auth)ors|writers|countries|languages"
+    r"genres?|cast|starring|stars|listedin|.*(genres|tags|keywords|categories|(act|direct|auth)ors|writers|countries|languages)"
 )
 _FACTS = re.compile(r"genre|categor|director|actor|starring|cast$|brand|author|artist|studio|publisher|producer|writer")
-_NOT_A_FACT = re.compile(
-    "(id|uuid|isbn|asin|sku|ean|upc|code|key|index|unnamed|slug|.*url|uri|link|href|homepage|website|image|img|picture"
-    "|poster|thumbnail|video|path|description|overview|summary|plot|synopsis|text|review|comment|note|remark|tagline"
-    "|feature|detail|title|date|time|timestamp|price|rank|rating|vote|count|popularity|related|also|bought|similar"
-    r"|tech|fit|stock|instock|available|availability|inventory|quantity|qty|cost|discount|sale|sold)s?"
-)
+_NOT_FACTS = {
+    "ids": "id|uuid|isbn|asin|sku|ean|upc|gtin|code|key|index|unnamed|slug",
+    "addresses": ".*url|uri|link|href|homepage|website|image|img|picture|poster|thumbnail|video|path",
+    "free text": "description|overview|summary|plot|synopsis|text|review|comment|note|remark|"
+    "tagline|feature|detail|title|tech|fit",
+    "numbers or dates": "date|time|timestamp",
+    "price or stock": "price|cost|discount|sale|stock|instock|available|availability|inventory|quantity|qty",
+    "would leak test rows": "rank|rating|vote|count|popularity|related|also|bought|similar|sold",
+}
 _NO_VALUE = frozenset(
     {"", "na", "#n/a", "<na>", "(no genres listed)", "n/a", "nan", "null", "none", "unknown", "\\n", "-"}
 )
 _COMMA = re.compile(r",(?!\s*(?:Jr|Sr|Inc|Ltd|LLC|I{2,3})\b)")
 
 
-def may_be_attribute(header: str) -> bool:
+def why_not_by_name(header: str) -> str | None:
     """Judged by name alone. This also keeps out sales ranks and "also bought", which would leak test rows."""
     parent, _, name = column_name(header).rpartition(".")
     if parent.lower() == "details":
-        return bool(_FACTS.search(name.lower()))
-    words = re.findall(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*", column_name(header))
-    return bool(words) and not any(_NOT_A_FACT.fullmatch(word.lower()) for word in words)
+        return None if _FACTS.search(name.lower()) else "a detail"
+    if re.fullmatch("(country|language|region|colou?r|category|genre|brand)code", plain(name)):
+        return None
+    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*", column_name(header))]
+    reasons = (why for why, names in _NOT_FACTS.items() for word in words if re.fullmatch(f"({names})s?", word))
+    return next(reasons, None if words else "unnamed")
 
 
 def why_not_facts(values: pd.Series) -> str | None:

@@ -1,4 +1,8 @@
-"""CSV and its relatives. Arrow parses the regular lines, and Python's csv module the few others."""
+"""CSV and its relatives. Arrow parses the regular lines, and Python's csv module the few others.
+
+Neither Arrow nor DuckDB can be given a whole file: after one stray quote, both take the good lines that follow for
+part of a field. In `benchmarks/csv_readers.py` they lose those lines, and DuckDB is no faster.
+"""
 
 import re
 from collections.abc import Iterator
@@ -11,37 +15,36 @@ import pyarrow.csv as arrow_csv
 
 from kgrec.assets.ingestion.fields import MAX_RECORD_LINES, has_width, split_record
 from kgrec.assets.ingestion.header import Header, find_header
-from kgrec.assets.ingestion.layout import Rows, TableLayout, flags
-from kgrec.assets.ingestion.rejects import RejectLog
-from kgrec.assets.ingestion.settings import Source
-from kgrec.assets.ingestion.sources import SourceFile
+from kgrec.assets.ingestion.rows import Rows, TableFile, flags
 from kgrec.assets.ingestion.text import Block
 from kgrec.models.arrays import Array
 
 _ONE_BYTE_FOR_COLONS = "\x1e"
 
 
-def read_delimited(
-    first: Block, blocks: Iterator[Block], file: SourceFile, source: Source, layout: TableLayout, log: RejectLog
-) -> Iterator[Rows]:
-    header = find_header(first, file, source, layout)
-    parser = _Parser(header, layout.positions(header.names, source, file), file, log)
-    headers = layout.headers_of(parser.positions, header.names)
-    log.rows_in += header.lines_above
-    log.drop("title or remark above the table", header.lines_above)
+def read_delimited(table: TableFile, blocks: Iterator[Block]) -> Iterator[Rows]:
+    first = next(blocks)
+    header = find_header(first, table.file, table.source, table.layout)
+    parser = _Parser(header, table)
+    table.log.rows_in += header.lines_above
+    table.log.drop("title or remark above the table", header.lines_above)
 
     block = first.after(header.first_row)
     for following in chain(blocks, [None]):
         columns, indexes, overrun = parser.parse(block, following)
-        yield Rows(file, headers, columns, block.first_line + indexes, block.numbered_line)
+        yield Rows(table, columns, block.first_line + indexes, block.numbered_line)
         if following:
             block = following.after(overrun) if overrun else following
 
 
 class _Parser:
-    def __init__(self, header: Header, positions: dict[str, int], file: SourceFile, log: RejectLog) -> None:
-        self.positions = positions
-        self._header, self._file, self._log = header, file, log
+    def __init__(self, header: Header, table: TableFile) -> None:
+        self._header, self._file, self._log = header, table.file, table.log
+        self.positions = table.choose(header.names)
+        # Where nothing but an id and a year comes before the title, any further separator is the title's.
+        before_title = {self.positions.get(role) for role in ("item", "year")}
+        last = len(header.names) - 1
+        self._ends_in_title = self.positions.get("title") == last and before_title >= set(range(last))
 
     def parse(self, block: Block, following: Block | None) -> tuple[dict[str, pa.Array], Array, int]:
         """The columns, each row's index in the block, and how many following lines the last record took."""
@@ -82,6 +85,13 @@ class _Parser:
             self._log.rows_in += 1
             if fields and has_width(fields, width):
                 records[index] = fields
+            elif (
+                self._ends_in_title
+                and fields
+                and len(fields) > width
+                and lines[index].split(separator)[:width] == fields[:width]
+            ):
+                records[index] = lines[index].split(separator, width - 1)
             else:
                 reason = f"not {width} fields" if fields else "unbalanced quotes"
                 self._log.reject(self._file, block.first_line + index, reason, lines[index])

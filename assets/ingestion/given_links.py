@@ -20,7 +20,7 @@ _SPREADSHEET_GUARD = r"^'([=+@\t\r-])"
 
 
 def _headerless(name: str, separator: str, rows: list[list[str]]) -> list[str] | None:
-    if len(rows[0]) != 2 or not lacks_header(rows) or plain(rows[0][0]) in " ".join(ITEM_HEADERS).split():
+    if len(rows[0]) != 2 or not lacks_header(rows) or re.fullmatch("|".join(ITEM_HEADERS), plain(rows[0][0])):
         return None
     first, second = (any(re.search(r"\bm[./]0\w+|://", row[at]) for row in rows) for at in (0, 1))
     return ["entity", "item"] if first and not second else ["item", "entity"]
@@ -28,8 +28,8 @@ def _headerless(name: str, separator: str, rows: list[list[str]]) -> list[str] |
 
 LAYOUT = TableLayout(
     headers={
-        "item": (*ITEM_HEADERS, "id"),
-        "entity": ("entity entityid", "mid freebaseid freebase qid wikidataid wikidata dbpedia uri iri"),
+        "item": (*ITEM_HEADERS[:-1], "id", ITEM_HEADERS[-1]),
+        "entity": ("entity(id)?", "mid|qid|(freebase|wikidata)(id)?|dbpedia|uri|iri"),
     },
     required=("item", "entity"),
     optional=("entity",),

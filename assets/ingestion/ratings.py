@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -10,22 +12,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from kgrec.assets.ingestion.layout import ITEM_HEADERS, Rows, TableLayout, flags
+from kgrec.assets.ingestion.layout import ITEM_HEADERS, TableLayout
 from kgrec.assets.ingestion.logged_items import LoggedItems
-from kgrec.assets.ingestion.rejects import RejectLog, open_reject_log
+from kgrec.assets.ingestion.rejects import open_reject_log
+from kgrec.assets.ingestion.rows import Rows, flags
 from kgrec.assets.ingestion.settings import RatingsSource
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.tabular import read_rows
-from kgrec.assets.ingestion.values import NumberReader, TimeReader, or_null
+from kgrec.assets.ingestion.times import TimeReader
+from kgrec.assets.ingestion.values import NumberReader, as_flags, or_null
 from kgrec.assets.summary import Summary
 from kgrec.assets.tables import ITEM_COLUMNS, SCHEMAS, table_path, table_writer
 from kgrec.models.arrays import Array
 from kgrec.models.errors import KgrecError
 
-_LABELS = {"0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1}
 _FAULTS = {
     "rating": "the rating is not a number",
-    "time": "the time is not a date",
+    "time": "the time is not a date from 1900 to 2199",
     "label": "the label is not 0 or 1",
     "quantity": "the quantity is not a number",
 }
@@ -55,90 +58,98 @@ def _headerless(name: str, separator: str, rows: list[list[str]]) -> list[str] |
 LAYOUT = TableLayout(
     headers={
         "user": (
-            "user userid",
-            "reviewerid customerid memberid visitorid uid",
-            "customer reviewer username",
-            "personid > clientid > userpseudoid > shopperid > buyerid > accountid > profileid > customerno",
+            "user(id)?",
+            "(reviewer|customer|member|visitor|u)id",
+            "customer|reviewer|username",
+            "(person|client|shopper|buyer|account|profile|cust|userpseudo)id|customer(no|number)",
         ),
-        "item": (*ITEM_HEADERS, "artist iid"),
-        "rating": ("rating", "overall bookrating userrating starrating stars", "score weight playcount plays"),
+        "item": (*ITEM_HEADERS[:-1], "artist|iid", ITEM_HEADERS[-1]),
+        "rating": ("rating", "overall|(book|user|star)rating|stars", "score|weight|playcount|plays"),
         "time": (
-            "time timestamp unixreviewtime",
-            "datetime ratedat createdat eventtime ts",
-            "date reviewdate",
-            "eventtimestamp > invoicedate > orderdate > transactiondate > purchasedate > eventdate > tdat > "
-            "ordertime > orderedat > purchasedat > occurredat",
+            "time|timestamp|unixreviewtime",
+            "datetime|ratedat|createdat|eventtime|ts",
+            "date|reviewdate",
+            "(event|order|purchase|transaction|interaction)(timestamp|datetime|time|ts)",
+            "(event|order|purchase|transaction|interaction)date|(occurred|ordered|purchased|viewed|watched)at|tdat",
+            "invoicedate",
         ),
         "label": ("label",),
-        "event": (
-            "event > eventtype > eventname > action > actiontype > interactiontype > interaction > "
-            "behavior > behaviortype > behaviour > behaviourtype > activitytype",
-        ),
-        "quantity": ("quantity > qty > units > orderquantity > itemquantity > quantityordered",),
+        "event": ("event(type)?", "eventname", "(action|interaction|behaviou?r|activity)(type)?"),
+        "quantity": ("quantity|qty", "units|(order|item|product)(quantity|qty)|quantityordered"),
         "session": (
-            "session > sessionid > usersession > visitid > invoiceno > invoice > invoiceid > invoicenumber > orderid > "
-            "orderno > ordernumber > basketid > basket > cartid > transactionid > transactionno > transactionnumber",
+            "(user)?session(id)?|visitid",
+            "(invoice|order|basket|cart|transaction|receipt)(id|no|number)|invoice|basket",
         ),
-        "title": ("title > itemtitle > producttitle > movietitle > booktitle > itemname > productname > description",),
-        "price": ("price > unitprice > itemprice > productprice",),
+        "title": ("title", "(item|product|movie|book)title", "itemname", "productname", "description"),
+        "price": ("price", "(unit|item|product)price"),
     },
     required=("user", "item"),
     optional=("user",),
     headerless=_headerless,
 )
+_OF_ITEMS = ("title", "price")
 
 
-def read_ratings(source: RatingsSource, files: list[SourceFile], out: Path) -> Summary:
-    tally, logged = Counter[str](), LoggedItems()
-    present: dict[str, set[str]] = {}
+def read_ratings(source: RatingsSource, files: list[SourceFile], out: Path, describe: bool = True) -> Summary:
+    """With `describe`, also write the titles and prices that the rows carry, as `item_columns`."""
+    ignored = set() if describe else set(_OF_ITEMS) - source.named_columns().keys()
+    layout = replace(LAYOUT, headers={role: usual for role, usual in LAYOUT.headers.items() if role not in ignored})
+    tally, logged, schema = Counter[str](), LoggedItems(), SCHEMAS["ratings"]
+    present: dict[SourceFile, set[str]] = {}
     with open_reject_log(source, out) as log, table_writer(out, "ratings") as writer:
-        for file in files:
-            for rows in _read_file(file, source, log, tally):
-                present.setdefault(file.name, set()).update(rows.columns)
-                columns = rows.columns | {"line": np.arange(len(rows)) + tally["rows"] + 1}
-                if file.part:
-                    columns["part"] = pa.repeat(file.part, len(rows))
-                schema = SCHEMAS["ratings"]
-                arrays = [columns.get(field.name, pa.nulls(len(rows), field.type)) for field in schema]
-                table = pa.table(arrays, schema=schema)
-                writer.write_table(table)
-                for role in ("title", "price"):
-                    if role in columns:
-                        logged.add(table, role, columns[role])
-                tally["rows"] += len(rows)
-                tally["anonymous"] += table["user"].null_count
-                tally["in a session"] += len(rows) - table["session"].null_count
-                tally["unrated"] += columns["rating"].null_count if "rating" in columns else 0
+        for rows in _typed(read_rows(files, source, layout, log), source, tally):
+            file = rows.table.file
+            present.setdefault(file, set()).update(rows.columns)
+            columns = rows.columns | {"line": np.arange(len(rows)) + tally["rows"] + 1}
+            if file.part:
+                columns["part"] = pa.repeat(file.part, len(rows))
+            table = pa.table([columns.get(each.name, pa.nulls(len(rows), each.type)) for each in schema], schema=schema)
+            writer.write_table(table)
+            for role in _OF_ITEMS:
+                if role in columns:
+                    logged.add(table, role, columns[role])
+            tally["rows"] += len(rows)
+            tally["anonymous"] += table["user"].null_count
+            tally["in a session"] += len(rows) - table["session"].null_count
+            tally["unrated"] += columns["rating"].null_count if "rating" in columns else 0
+        described = logged.table()
+        if "title" in log.columns and "title" not in described.column_names:
+            log.unused[log.columns.pop("title")] = None
         summary = log.summary(files, tally["rows"], anonymous=tally["anonymous"])
-    pq.write_table(logged.table(), table_path(out, ITEM_COLUMNS))
-    _check_users(files, tally, summary)
+    pq.write_table(described, table_path(out, ITEM_COLUMNS))
     _check_files_agree(files, present, summary)
-    if tally["unrated"] and "event" not in summary.counts["columns"]:
+    _check_users(files, tally, summary)
+    if "time" not in log.columns and log.unused:
+        summary.notes.append('No column was taken for the time. If there is one, set `columns = { time = "..." }`.')
+    if tally["unrated"] and "event" not in log.columns:
         summary.warnings.append(f"{tally['unrated']:,} rows have an empty rating, which reaches no threshold.")
     return summary
 
 
-def _read_file(file: SourceFile, source: RatingsSource, log: RejectLog, tally: Counter[str]) -> Iterator[Rows]:
-    readers: dict[str, Callable[[Rows, str], pa.Array]] = {
-        "rating": NumberReader(source.decimal),
-        "time": TimeReader(source.day_first),
-        "label": _labels,
-        "quantity": NumberReader(source.decimal),
-        "price": NumberReader(source.decimal),
-        "event": lambda rows, role: or_null(pc.utf8_lower(rows.columns[role])),
-        "session": lambda rows, role: or_null(rows.columns[role]),
-        "title": lambda rows, role: or_null(rows.columns[role]),
-        "user": lambda rows, role: pc.if_else(pc.equal(rows.columns[role], ""), None, rows.columns[role]),
-    }
-    for rows in read_rows([file], source, LAYOUT, log):
-        tally["called null"] += rows.columns["user"].null_count if "user" in rows.columns else 0
-        values = {role: read(rows, role) for role, read in readers.items() if role in rows.columns}
-        faults = {}
-        for role, fault in _FAULTS.items():
-            if role in values and values[role].null_count:
-                unread = flags(values[role].is_null())
-                faults[fault] = unread if role == "label" else unread & _has_value(rows.columns[role])
-        yield rows.with_columns(**values).reject(faults, log)
+def _typed(batches: Iterator[Rows], source: RatingsSource, tally: Counter[str]) -> Iterator[Rows]:
+    for _, of_one_file in groupby(batches, lambda rows: rows.table.file):
+        readers: dict[str, Callable[[Rows, str], pa.Array]] = {
+            **{role: NumberReader(source.decimal) for role in ("rating", "quantity", "price")},
+            **dict.fromkeys(("session", "title"), lambda rows, role: or_null(rows.columns[role])),
+            "time": TimeReader(source.day_first),
+            "label": lambda rows, role: as_flags(rows.columns[role]).cast(pa.int8()),
+            "event": lambda rows, role: or_null(pc.utf8_lower(rows.columns[role])),
+            "user": lambda rows, role: _null_if_empty(rows.columns[role]),
+        }
+        for rows in of_one_file:
+            tally["called null"] += rows.columns["user"].null_count if "user" in rows.columns else 0
+            values = {role: read(rows, role) for role, read in readers.items() if role in rows.columns}
+            faults = {
+                fault: flags(values[role].is_null()) & (role == "label" or _has_value(rows.columns[role]))
+                for role, fault in _FAULTS.items()
+                if role in values and values[role].null_count
+            }
+            yield rows.with_columns(**values).reject(faults)
+
+
+def _null_if_empty(texts: pa.Array) -> pa.Array:
+    empty = pc.equal(texts, "")
+    return pc.if_else(empty, None, texts) if empty.true_count else texts
 
 
 def _check_users(files: list[SourceFile], tally: Counter[str], summary: Summary) -> None:
@@ -154,26 +165,18 @@ def _check_users(files: list[SourceFile], tally: Counter[str], summary: Summary)
         )
 
 
-def _labels(rows: Rows, role: str) -> pa.Array:
-    spellings = rows.columns[role].dictionary_encode()
-    labels = [
-        _LABELS.get(re.sub(r"[.,]0*$|([.,]0*)?e\+0+$", "", text.lower())) for text in spellings.dictionary.to_pylist()
-    ]
-    return pa.array(labels, pa.int8()).take(spellings.indices)
-
-
 def _has_value(column: pa.Array) -> Array:
     if column.type != pa.string():
         return flags(column.is_valid())
     return flags(pc.or_(or_null(column).is_valid(), pc.equal(pc.ascii_lower(column), "nan")))
 
 
-def _check_files_agree(files: list[SourceFile], present: dict[str, set[str]], summary: Summary) -> None:
+def _check_files_agree(files: list[SourceFile], present: dict[SourceFile, set[str]], summary: Summary) -> None:
     for file in files:
-        if file.part and not any(other.name in present for other in files if other.part == file.part):
+        if file.part and not any(other.part == file.part for other in present):
             raise KgrecError(f"{file.name}: the file is empty, so the split has no `{file.part}` rows.")
     for role in ("label", "rating", "time", "user", "event"):
-        lacking = [name for name, roles in present.items() if role not in roles]
+        lacking = [file.name for file, roles in present.items() if role not in roles]
         if 0 < len(lacking) < len(present):
             message = f"{lacking[0]} has no {role} column, though other files of the ratings have one."
             if role == "label":

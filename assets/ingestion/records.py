@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json as arrow_json
 
-from kgrec.assets.ingestion.layout import LIST_MARK, Rows, TableLayout
+from kgrec.assets.ingestion.cells import cell, cells
 from kgrec.assets.ingestion.rejects import RejectLog
-from kgrec.assets.ingestion.settings import Source
+from kgrec.assets.ingestion.rows import Rows, TableFile
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.text import Block
 
@@ -42,37 +42,25 @@ def parse_literal(text: str) -> Any:
         raise ValueError("not valid JSON") from None
 
 
-def cell(value: Any) -> str | None:
-    """A value as text. Lists are flattened, and an object stands for its name."""
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, dict):
-        return cell(value.get("name"))
-    if isinstance(value, list | tuple | set):
-        return "".join(LIST_MARK + text.lstrip(LIST_MARK) for text in map(cell, value) if text)
-    return str(value)
-
-
-def read_records(
-    blocks: Iterator[Block], file: SourceFile, source: Source, layout: TableLayout, log: RejectLog
-) -> Iterator[Rows]:
-    headers: dict[str, str] = {}
+def read_records(table: TableFile, blocks: Iterator[Block]) -> Iterator[Rows]:
+    keys: dict[str, str] = {}
     for block in blocks:
         # After the first block has shown the keys, Arrow can read the same few from each regular block.
-        if headers and not layout.keeps and (columns := _parse_regular(block, headers)):
-            log.rows_in += len(block)
-            yield Rows(file, headers, columns, block.first_line + np.arange(len(block)), block.numbered_line)
-        elif records := _parse_block(block, file, log):
-            # A key may be missing from any record, so each block's keys are added to those that have a role.
-            names = list(dict.fromkeys([*headers.values(), *(key for record in records.values() for key in record)]))
-            positions = layout.positions(names, source, file)
-            headers = layout.headers_of(positions, names) | headers
-            keys = {role: names[at] for role, at in positions.items()} | headers
+        if keys and not table.layout.keeps and (columns := _parse_regular(block, keys)):
+            table.log.rows_in += len(block)
+            yield Rows(table, columns, block.first_line + np.arange(len(block)), block.numbered_line)
+        elif records := _parse_block(block, table.file, table.log):
+            # A key may be missing from any record, so each block's keys are added to those chosen before.
+            names = list(dict.fromkeys([*keys.values(), *(key for record in records.values() for key in record)]))
+            before = table.headers
+            keys = {key: names[at] for key, at in table.choose(names).items()} | before
+            table.headers |= before
+            table.log.columns |= before
             columns = {
-                role: pa.array([cell(record.get(key)) for record in records.values()], pa.string())
-                for role, key in keys.items()
+                key: pa.array([cell(record.get(name)) for record in records.values()], pa.string())
+                for key, name in keys.items()
             }
-            yield Rows(file, headers, columns, np.array(list(records)), block.numbered_line)
+            yield Rows(table, columns, np.array(list(records)), block.numbered_line)
 
 
 def _parse_regular(block: Block, headers: dict[str, str]) -> dict[str, pa.Array] | None:
@@ -92,7 +80,7 @@ def _parse_regular(block: Block, headers: dict[str, str]) -> dict[str, pa.Array]
         table.validate(full=True)
     except (ValueError, LookupError, TypeError):
         return None
-    columns = {role: table[key].combine_chunks().cast(pa.string()) for role, key in headers.items()}
+    columns = {role: cells(table[key].combine_chunks()) for role, key in headers.items()}
     return columns if len(table) == len(block) else None
 
 

@@ -1,7 +1,7 @@
 """The account of a source's lines: how many were read, and which were left out and why."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,12 @@ class RejectLog:
     def __init__(self, source: Source, writer: pq.ParquetWriter | None = None) -> None:
         self.rows_in = 0
         self.dropped: Counter[str] = Counter()
-        self.counts: dict[str, Any] = {}
+        self.columns: dict[str, str] = {}
+        """The header taken for each role."""
+        self.unused: dict[str, None] = {}
+        """The headers left unused, in order."""
+        self.tolerated = ""
+        """A reason for rejecting rows that is no sign of a misread file."""
         self.warnings: list[str] = []
         self._share = source.max_reject_share
         self._writer = writer
@@ -55,8 +60,19 @@ class RejectLog:
             raise KgrecError(f"{files[0].name}: the file is empty: it has no rows. Check its path and its export.")
         if self._first:
             self.warnings.append(f"{self._describe_rejects()}. The `rejects` table lists them all.")
-        counts = {"files": len(files), "rejected": self._rejected, **self.counts, **counts}
-        return Summary(self.rows_in, rows_out, dict(self.dropped), counts, self.warnings)
+        summary = Summary(
+            self.rows_in,
+            rows_out,
+            dict(self.dropped),
+            {"files": len(files), "rejected": self._rejected, **counts},
+            self.warnings,
+        )
+        if self.columns:
+            summary.counts |= {"columns": self.columns, "unused columns": list(self.unused)}
+            taken = (role if role == header else f"{role} ({header})" for role, header in self.columns.items())
+            unused = f" Unused: {listing(self.unused)}." if self.unused else ""
+            summary.notes.append(f"Columns taken: {', '.join(taken)}.{unused}")
+        return summary
 
     def _flush(self) -> None:
         if self._pending and self._writer:
@@ -67,7 +83,7 @@ class RejectLog:
     def _judge(self) -> None:
         # One bad line is a large share of a small file, but no sign that the file is misread.
         allowed = max(self._share * self.rows_in, 1 if self._share else 0)
-        if self._rejected > allowed or 0 < self._rejected == self.rows_in:
+        if self._rejected - self.dropped[self.tolerated] > allowed or 0 < self._rejected == self.rows_in:
             raise KgrecError(
                 f"{self._describe_rejects()}. The limit is {100 * self._share:g}%. Correct the file or this "
                 "source's `columns` or `format`, or raise its `max_reject_share`."
@@ -80,6 +96,10 @@ class RejectLog:
             f"Rejected {self._rejected:,} of {self.rows_in:,} lines as malformed, "
             f"such as {name}, line {line} ({reason}): {text[:100]!r}"
         )
+
+
+def listing(names: Collection[str], most: int = 20) -> str:
+    return ", ".join(list(names)[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 @contextmanager

@@ -1,19 +1,22 @@
 """From a source's settings to the local files that it names."""
 
 import glob
-import logging
 import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
-from urllib.parse import urlsplit
+from pathlib import Path
+from typing import Any
 
+from kgrec.assets.ingestion import database
+from kgrec.assets.ingestion.remote import copy_objects, download, short_digest, stored_versions
 from kgrec.assets.ingestion.settings import Source
 from kgrec.models.errors import KgrecError
+from kgrec.models.system.files import file_state
 
-DOWNLOAD_TIMEOUT_SECONDS = 60
+COPIES = "copies"
+"""The cache's folder for what came from stores and databases. What is deleted from it is fetched again."""
 _INSIDE_ZIP = re.compile(r"(.+?\.zip)/(.+)", re.IGNORECASE)
 # Hidden files, editors' and downloaders' leftovers, notes, and the markers that Spark leaves beside its parts.
 _NOT_DATA = re.compile(
@@ -33,14 +36,18 @@ class SourceFile:
 
 
 def source_files(source: Source, base: Path, cache: Path) -> list[SourceFile]:
-    """Paths are relative to `base`, and downloads are kept in `cache`. Files come in order of name."""
+    """Paths are relative to `base`, and copies of anything remote are kept in `cache`. Files come in order of name."""
+    if source.query and source.database:
+        path = cache / COPIES / f"{short_digest(source.database, source.query)}.parquet"
+        database.copy_rows(source.database, source.query, base, path)
+        return [SourceFile(path, database.NAME)]
     files = []
-    for part, location in source.locations().items():
-        member = None
-        if (inside := _INSIDE_ZIP.fullmatch(location)) and not (base / inside[1]).is_dir():
-            location, member = inside.groups()
+    for part, whole in source.locations().items():
+        location, member = _archive_and_member(whole, base)
         if re.match(r"https?://", location):
-            found = [_download(location, source.checksum, cache)]
+            found = [download(location, source.checksum, cache)]
+        elif _is_stored(location):
+            found = copy_objects(location, is_data, cache / COPIES / short_digest(location))
         else:
             found = _local_files(location, base)
         for path, name in found:
@@ -51,14 +58,46 @@ def source_files(source: Source, base: Path, cache: Path) -> list[SourceFile]:
     return files
 
 
+def is_copied(source: Source) -> bool:
+    """Whether each call of `source_files` asks a database or a store. A run should ask once, and keep to that copy."""
+    return bool(source.query) or any(map(_is_stored, source.locations().values()))
+
+
+def source_state(source: Source, base: Path) -> list[Any]:
+    """JSON that differs after any change to the source. It copies nothing, so it is safe beside a run."""
+    if source.query and source.database:
+        return [database.rows_version(source.database, source.query, base)]
+    state: list[Any] = []
+    for whole in source.locations().values():
+        location, _ = _archive_and_member(whole, base)
+        if re.match(r"https?://", location):
+            state.append(source.checksum)
+        elif _is_stored(location):
+            state.append(stored_versions(location, is_data))
+        else:
+            state += [[str(path), file_state(path)] for path, _ in _local_files(location, base)]
+    return state
+
+
+def _archive_and_member(location: str, base: Path) -> tuple[str, str | None]:
+    inside = _INSIDE_ZIP.fullmatch(location)
+    return (inside[1], inside[2]) if inside and not (base / inside[1]).is_dir() else (location, None)
+
+
+def _is_stored(location: str) -> bool:
+    return bool(re.match(r"(?!https?://)[\w:+]+://", location))
+
+
+def is_data(name: str) -> bool:
+    return not _NOT_DATA.search(name)
+
+
 def _local_files(location: str, base: Path) -> list[tuple[Path, str]]:
-    if re.match(r"\w+://", location):
-        raise KgrecError(f"{location}: only http and https URLs are read. Copy the file, and give its path.")
     path = base / Path(location).expanduser()
     if path.is_file():
         return [(path, location)]
     if path.is_dir():
-        names = [str(Path(location, name)) for name in _data_files(path)]
+        names = [str(Path(location, name)) for name in data_files(path)]
     else:
         # Brackets are far likelier to be part of a name than a character class, so that reading comes first.
         pattern = str(Path(location).expanduser())
@@ -69,16 +108,15 @@ def _local_files(location: str, base: Path) -> list[tuple[Path, str]]:
     return [(base / Path(name).expanduser(), name) for name in sorted(names)]
 
 
-def _data_files(folder: Path) -> Iterator[str]:
-    for path in folder.rglob("*"):
-        name = path.relative_to(folder).as_posix()
-        if path.is_file() and not _NOT_DATA.search(name):
-            yield name
+def data_files(folder: Path) -> Iterator[str]:
+    """Relative to the folder."""
+    names = glob.iglob("**", root_dir=folder, recursive=True)  # noqa: PTH207 (it does not enter hidden folders)
+    return (name for name in names if (folder / name).is_file() and is_data(Path(name).as_posix()))
 
 
 def _glob(pattern: str, base: Path) -> list[str]:
     names = glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207 (a pattern may be absolute)
-    return [name for name in names if (base / name).is_file() and not _NOT_DATA.search(Path(name).name)]
+    return [name for name in names if (base / name).is_file() and is_data(Path(name).name)]
 
 
 def _members(path: Path, name: str, wanted: str | None) -> list[str]:
@@ -89,7 +127,7 @@ def _members(path: Path, name: str, wanted: str | None) -> list[str]:
         raise KgrecError(f"{name}: the zip is truncated or damaged ({error}). Fetch it again.") from None
     if wanted in members:
         return [str(wanted)]
-    members = [member for member in members if not _NOT_DATA.search(member)]
+    members = [member for member in members if is_data(member)]
     if not members:
         raise KgrecError(f"{name}: the zip is empty. Fetch it again.")
     if wanted is None:
@@ -102,25 +140,3 @@ def _members(path: Path, name: str, wanted: str | None) -> list[str]:
             f'{name} {cause}. Name one in the path, as in "{name}/{members[0]}". It holds: {", ".join(members[:20])}.'
         )
     return chosen
-
-
-def _download(url: str, checksum: str | None, cache: Path) -> tuple[Path, str]:
-    name = PurePosixPath(urlsplit(url).path).name or "download"
-    if checksum is None:
-        raise KgrecError(f'{name}: a URL needs a checksum. Add `checksum = "sha256:..."` beside it.')
-    path = cache / f"{checksum.rpartition(':')[2].lower()[:32]}-{name}"
-    # A file gets this name only once its checksum has passed, so it need not be hashed on every run.
-    if not path.is_file():
-        import pooch
-
-        pooch.get_logger().setLevel(logging.ERROR)
-        downloader = pooch.HTTPDownloader(timeout=DOWNLOAD_TIMEOUT_SECONDS)
-        try:
-            pooch.retrieve(url, checksum, fname=path.name, path=cache, downloader=downloader)
-        except OSError as error:
-            raise KgrecError(
-                f"{name}: the download failed ({error}). Check the URL, or fetch the file and give its path."
-            ) from None
-        except ValueError as error:
-            raise KgrecError(f"{name}: {error} If you trust the new file, correct `checksum`.") from None
-    return path, name

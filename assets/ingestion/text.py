@@ -144,22 +144,26 @@ def _chunks(file: SourceFile) -> Iterator[bytes]:
             if not expanded:
                 _refuse_containers(file, chunk)
             expanded += len(chunk)
-            if expanded > max(EXPANSION_CHECKED_FROM_BYTES, MAX_EXPANSION * (position() - start)):
-                raise KgrecError(
-                    f"{file.name}: expands past the limit of {MAX_EXPANSION} times its size. "
-                    "If you trust it, decompress it yourself."
-                )
+            limit_expansion(file, expanded, position() - start)
             show(position())
             yield chunk
             if not chunk:
                 return
 
 
+def limit_expansion(file: SourceFile, expanded: int, stored: int) -> None:
+    if expanded > max(EXPANSION_CHECKED_FROM_BYTES, MAX_EXPANSION * stored):
+        raise KgrecError(
+            f"{file.name}: expands past the limit of {MAX_EXPANSION} times its size. "
+            "If you trust it, decompress it yourself."
+        )
+
+
 def _refuse_containers(file: SourceFile, start: bytes) -> None:
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) or start[257:262] == b"ustar":
         raise KgrecError(
-            f"{file.name}: this is a workbook or an archive, not text. Save a workbook as CSV, "
-            "unpack a tar, and let a zip's name end in .zip."
+            f"{file.name}: this is a workbook or an archive, not text. Let a workbook's name end in .xlsx "
+            "or .xls and a zip's in .zip, and unpack a tar."
         )
 
 

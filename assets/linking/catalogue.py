@@ -1,11 +1,14 @@
 """The catalogue: every item in the ratings, the item file or the link table."""
 
+import json
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from kgrec.assets.ingestion.cells import cells
+from kgrec.assets.ingestion.items import OTHER_IDS
 from kgrec.assets.summary import Summary
 from kgrec.assets.tables import (
     FLAG,
@@ -18,6 +21,7 @@ from kgrec.assets.tables import (
     table_path,
     write_table,
 )
+from kgrec.models.errors import KgrecError
 
 
 def gather_catalogue(ratings: Path, items: Path | None, given_links: Path | None, out: Path) -> Summary:
@@ -26,6 +30,8 @@ def gather_catalogue(ratings: Path, items: Path | None, given_links: Path | None
     rated = _distinct_items(ratings, "ratings")
     linked = _distinct_items(given_links, "given_links") if given_links else set()
     listed = set(described["item"].to_pylist()) if items else set()
+
+    _check_ids(described, rated)
 
     ids = pa.array(sorted(rated | listed | linked), TEXT)
     details = described.take(pc.index_in(ids, described["item"]))
@@ -49,6 +55,22 @@ def gather_catalogue(ratings: Path, items: Path | None, given_links: Path | None
         "unavailable": len(ids) - pc.sum(columns["available"], min_count=0).as_py(),
     }
     return Summary(len(ids), len(ids), counts=counts, warnings=warnings)
+
+
+def _check_ids(described: pa.Table, rated: set[str]) -> None:
+    """Refuse where a second column of ids, such as `id` beside `book_id`, fits the ratings as well or better."""
+    taken, *others = json.loads((described.schema.metadata or {}).get(OTHER_IDS, "[]")) or [""]
+    for other in others:
+        ours, theirs = (
+            {id_: row for row, id_ in enumerate(cells(described[name].combine_chunks()).to_pylist()) if id_ in rated}
+            for name in ("item", other)
+        )
+        if len(theirs) >= len(ours) and theirs != ours:
+            raise KgrecError(
+                f"In the item file, both '{taken}' and '{other}' could be the item: they match {len(ours):,} and "
+                f"{len(theirs):,} of the {len(rated):,} rated items. Choose, as in "
+                f'`items.columns = {{ item = "{other}" }}`.'
+            )
 
 
 def _described(folder: Path) -> pa.Table:

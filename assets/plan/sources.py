@@ -17,7 +17,9 @@ from kgrec.assets.summary import Summary
 
 def source_stages(workspace: Workspace) -> Iterator[Stage]:
     settings, stage = workspace.settings, partial(_source_stage, workspace)
-    yield stage("ratings", "The ratings, as typed rows.", settings.ratings, read_ratings, "ratings")
+    yield stage(
+        "ratings", "The ratings, as typed rows.", settings.ratings, read_ratings, "ratings", describe=not settings.items
+    )
     if settings.items:
         yield stage("items", "Titles, years and attributes from the item file.", settings.items, read_items, "items")
     if settings.links:
@@ -45,7 +47,7 @@ def _source_stage(
         description,
         compute,
         code=(read.__module__,),
-        settings=source.model_dump(mode="json", exclude=set(source.NOT_FOR_READING)),
+        settings=[source.model_dump(mode="json", exclude=set(source.NOT_FOR_READING)), more.get("describe")],
         sources=lambda: workspace.file_digests(source),
         preview=table,
         kinds=("parquet",),

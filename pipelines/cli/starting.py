@@ -8,7 +8,7 @@ from kgrec.models.errors import KgrecError
 from kgrec.pipelines.cli.options import Config, open_project
 from kgrec.pipelines.cli.training import run
 from kgrec.pipelines.config import DEFAULT_CONFIG, DEMO_CONFIG
-from kgrec.pipelines.presets import PRESETS, preset_text
+from kgrec.pipelines.presets import PRESETS, own_data_text, preset_text
 
 
 def demo(config: Config = None) -> None:
@@ -37,11 +37,24 @@ def demo(config: Config = None) -> None:
 def init(
     preset: Annotated[str | None, typer.Argument(help=f"One of: {', '.join(PRESETS)}.")] = None, config: Config = None
 ) -> None:
-    """Write a commented kgrec.toml, for your own files or a known data set."""
-    config, text = config or DEFAULT_CONFIG, preset_text(preset)
+    """Write a commented kgrec.toml, for the files in the folder or for a known data set."""
+    config = config or DEFAULT_CONFIG
     if config.exists():
         raise KgrecError(f"{config} exists already. Edit it, remove it, or name another file with --config.")
+    advice = "Its comments say which files it reads."
+    if preset:
+        text = preset_text(preset)
+    else:
+        from kgrec.pipelines.cli.printing import remark
+        from kgrec.pipelines.presets.survey import survey
+
+        folder = config.parent.resolve()
+        found = survey(folder)
+        for line in found.remarks:
+            remark(line)
+        text = own_data_text(found.sources, folder.name)
+        advice = "Look it over." if "ratings" in found.sources else "No ratings were found, so give their path in it."
     config.parent.mkdir(parents=True, exist_ok=True)
     config.write_text(text, encoding="utf-8")
     option = "" if config == DEFAULT_CONFIG else f" --config {config}"
-    print(f"Wrote {config}. Its comments say which files it reads. Then: kgrec run{option}")
+    print(f"Wrote {config}. {advice} Then: kgrec run{option}")

@@ -6,10 +6,13 @@ from tempfile import TemporaryDirectory
 
 import pyarrow.parquet as pq
 
-from kgrec.assets.graph.facts import read_graph
+from kgrec.assets.graph.facts import read_graph, stage_files
+from kgrec.assets.graph.predicates import Relations
+from kgrec.assets.graph.statements import open_staging
 from kgrec.assets.ingestion.given_links import read_links
 from kgrec.assets.ingestion.items import read_items
 from kgrec.assets.ingestion.ratings import read_ratings
+from kgrec.assets.ingestion.rejects import open_reject_log
 from kgrec.assets.ingestion.settings import GraphSource, ItemsSource, LinksSource, RatingsSource
 from kgrec.assets.ingestion.sources import source_files
 from kgrec.assets.spark import spark_session
@@ -39,9 +42,9 @@ def run_reader(read, source_class, content, name="data.txt", **settings):
         else:
             for file, data in (content if isinstance(content, dict) else {name: content}).items():
                 (base / file).write_bytes(data.encode() if isinstance(data, str) else data)
-        source = source_class(**settings if "train" in settings else {"path": "."} | settings)
+        source = source_class(**settings if settings.keys() & {"train", "query"} else {"path": "."} | settings)
         summary = read(source, source_files(source, base, base), out)
-        assert summary.rows_in == summary.rows_out + sum(summary.dropped.values())
+        assert read is _stage or summary.rows_in == summary.rows_out + sum(summary.dropped.values())
         return Result(summary, {path.stem: pq.read_table(path) for path in out.glob("*.parquet")})
 
 
@@ -59,6 +62,18 @@ def links(content, name="links.txt", **settings):
 
 def graph(content, name="graph.txt", **settings):
     return run_reader(lambda *args: read_graph(*args, spark_session), GraphSource, content, name, **settings)
+
+
+def staged(content, name="graph.txt", **settings):
+    """A graph's tables before Spark has resolved them."""
+    return run_reader(_stage, GraphSource, content, name, **settings)
+
+
+def _stage(source, files, out):
+    relations = Relations(source.relations)
+    with open_reject_log(source, out) as log, open_staging(out, relations, log) as staging:
+        stage_files(files, source, relations, staging, log)
+        return log.summary(files, 0)
 
 
 def freebase_dump(facts):

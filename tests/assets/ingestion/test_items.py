@@ -102,3 +102,75 @@ def test_records_are_never_run_and_their_nesting_is_limited(tmp_path):
 def test_real_catalogues(real_data, path, count, attributes):
     summary = items(real_data / path).summary
     assert (summary.counts["with a title"], set(summary.counts["attributes"])) == (count, attributes)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "['Drama' 'War']",
+        "('Drama', 'War')",
+        "{Drama,War}",
+        "{'Drama', 'War'}",
+        'c("Drama", "War")',
+        "[u'Drama', u'War']",
+    ],
+)
+def test_list_spellings(cell):
+    assert items(f"item\tgenres\n1\t{cell}\n2\tNA\n").rows("attributes", "value") == [("Drama",), ("War",)]
+
+
+def test_commas_separate_where_the_parts_also_stand_alone():
+    content = "item;country;director\n1;France, Italy;Lee, Ann\n2;France;Day, Bo\n"
+    assert items(content).rows("item_columns", "country", "director") == [
+        (["France", "Italy"], "Lee, Ann"),
+        (["France"], "Day, Bo"),
+    ]
+
+
+def test_a_row_for_each_genre():
+    result = items('?item\t?itemLabel\t?genre\n1\t"Heat"@en\tdrama\n2\tUp\t\n1\t"Heat"@en\tcrime\n')
+    assert result.rows("item_columns", "title", "genre") == [("Up", []), ("Heat", ["drama", "crime"])]
+    assert items({"1.csv": "item,brand\n1,X\n", "2.csv": "item,brand\n1,Y\n"}).rows("attributes", "value") == [("Y",)]
+
+
+def test_columns_keep_their_names_and_types():
+    content = (
+        "sku,Price,stock,zip,isbn13,on sale,added,country_code,description\n"
+        'a,"$1,299.00",3,00501,9780000000019,yes,2024-02-01,FR,Red; round\n'
+        "b,$5,0,10001,,no,,IT,\nTotal,$1304,3,,,,,,\n"
+    )
+    result = items(content)
+    first, second = result.tables["item_columns"].to_pylist()
+    assert first.pop("added").isoformat() == "2024-02-01T00:00:00+00:00"
+    assert first == {
+        **{"item": "a", "available": True, "title": None, "year": None, "description": "Red; round", "Price": 1299},
+        **{"stock": 3, "zip": "00501", "isbn13": 9780000000019, "on sale": True, "country_code": "FR"},
+    }
+    assert (second["available"], second["isbn13"]) == (False, None)
+    assert result.summary.counts["attributes"] == {"country_code": 2}
+
+
+@pytest.mark.parametrize(
+    ("header", "yes", "no"),
+    [("in_stock", "Y", "FALSE"), ("availability", "", "https://schema.org/OutOfStock"), ("sold_out", "0", "1")],
+)
+def test_availability(header, yes, no):
+    result = items(f"item,{header}\n1,{yes}\n2,{no}\n")
+    assert (result.rows("item_columns", "available"), result.rows("attributes")) == ([(True,), (False,)], [])
+
+
+def test_an_isbn_written_as_a_formula():
+    result = items('ISBN,Title\n"=""0000000019""",A\n"=""""",B\n"=""""",C\n')
+    assert (result.rows("items", "item"), result.rows("rejects", "reason")) == ([("0000000019",)], [("no item",)] * 2)
+
+
+def test_a_last_title_may_hold_the_separator():
+    content = "1,1999,Up\n2,2004,Kites, Paper\n3,2005,Heat\n"
+    assert items(content, columns=["item", "year", "title"]).rows("items", "title")[1] == ("Kites, Paper",)
+    assert items(content, columns=["item", "note", "title"]).rows("rejects", "line") == [(2,)]
+
+
+@pytest.mark.parametrize("settings", [{"attributes": ["brand"]}, {"columns": {"year": "made"}}])
+def test_a_named_column_must_yield_something(settings):
+    with pytest.raises(KgrecError, match=r"no values|no year"):
+        items("item,brand,made\n1,N/A,long ago\n", **settings)

@@ -151,7 +151,7 @@ def test_malformed_lines_are_rejected_with_line_and_reason():
         (5, "no item", bad[1]),
         (6, "the rating is not a number", bad[2]),
         (7, "the rating is not a number", bad[3]),
-        (8, "the time is not a date", bad[4]),
+        (8, "the time is not a date from 1900 to 2199", bad[4]),
         (9, "unbalanced quotes", bad[5]),
         (10, "not 4 fields", bad[6]),
     ]

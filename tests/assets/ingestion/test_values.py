@@ -75,3 +75,26 @@ def test_what_is_no_date_is_rejected(cell):
 @given(st.integers(200_000_000, 4_000_000_000), st.sampled_from([1, 10**3, 10**6, 10**9]))
 def test_any_unit_of_time_gives_milliseconds(seconds, unit):
     assert read("time", [seconds * unit]) == [seconds * 1000]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2024/02/01 7:00:00 AM GMT+1",
+        "2024/02/01 01:00:00 AM UTC-5",
+        "2024-02-01 11:30 UTC+05:30",
+        "Thu Feb 01 2024 07:00:00 GMT+0100 (Central European Standard Time)",
+    ],
+)
+def test_an_offset_after_gmt_is_ahead_of_it(cell):
+    assert read("time", [cell]) == [MOMENTS[1].timestamp() * 1000]
+
+
+def test_noon_first_leaves_the_afternoon_in_place():
+    noon, one = read("time", ["2024/02/01 12:00:00 PM GMT+1", "2024/02/01 01:00:00 PM GMT+1"])
+    assert one - noon == 3_600_000
+
+
+@pytest.mark.parametrize("cell", ["-70000000000", "9e10", "9999-12-31", "0001-01-01T00:00:00Z"])
+def test_a_time_far_out_of_range_is_rejected(cell):
+    assert read("time", ["1706745600", cell]) == [1706745600000]
