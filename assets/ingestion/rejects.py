@@ -83,18 +83,19 @@ class RejectLog:
     def _judge(self) -> None:
         # One bad line is a large share of a small file, but no sign that the file is misread.
         allowed = max(self._share * self.rows_in, 1 if self._share else 0)
-        if self._rejected - self.dropped[self.tolerated] > allowed or 0 < self._rejected == self.rows_in:
+        if self._first and (self._rejected - self.dropped[self.tolerated] > allowed or self._rejected == self.rows_in):
             raise KgrecError(
-                f"{self._describe_rejects()}. The limit is {100 * self._share:g}%. Correct the file or this "
+                f"{self._describe_rejects()}: {self._first[3][:100]!r}. The limit is {100 * self._share:g}%. Correct the file or this "
                 "source's `columns` or `format`, or raise its `max_reject_share`."
             )
 
     def _describe_rejects(self) -> str:
+        """Without the line's text, since a warning is stored where a user cannot be erased from it."""
         assert self._first
-        name, line, reason, text = self._first
+        name, line, reason, _ = self._first
         return (
             f"Rejected {self._rejected:,} of {self.rows_in:,} lines as malformed, "
-            f"such as {name}, line {line} ({reason}): {text[:100]!r}"
+            f"such as {name}, line {line} ({reason})"
         )
 
 
