@@ -1,7 +1,7 @@
 """Which entities a catalogue's titles are names of."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgrec.assets.linking.candidates import sorted_ids
+from kgrec.assets.linking.subclasses import TypeHierarchy
 from kgrec.assets.linking.variants import Form, read_title
 from kgrec.assets.tables import TEXT, open_table, read_table, table_batches
 from kgrec.models.errors import KgrecError, unknown_name
@@ -19,6 +20,7 @@ UMBRELLA = re.compile(r"^(common|base|user|type)\.|(^|\W)(topic|thing|work|creat
 """Types that entities of every kind have."""
 WORK = re.compile(r"(^|\W)(film|movie|book|q11424)$", re.I)
 """Titles often are also the names of people, places and songs, so these types get a head start."""
+LEAST_OWN_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -29,18 +31,25 @@ class Choice:
 
 
 def choose_entities(facts: Path, types: Sequence[str] | None, titles: Sequence[str]) -> Choice:
-    """Without `types`, take the type whose entities bear the most of the titles."""
+    """Without `types`, take the type whose entities bear the most of the titles. A type includes its subclasses."""
+    known, hierarchy = _known_types(facts), TypeHierarchy(facts)
     if types:
-        return Choice(list(types), _of_types(facts, types))
-    known = _known_types(facts)
+        for name in types:
+            if hierarchy.with_subclasses([name]).isdisjoint(known):
+                raise KgrecError(f"graph.types: {unknown_name('entity type', name, known)}")
+        return Choice(list(types), _of_types(facts, hierarchy.with_subclasses(types)))
     bearers = _bearers(facts, titles)
-    votes = _votes(facts, bearers)
     specific = [name for name in known if not UMBRELLA.search(name)] or known
+    votes, subclasses = _with_inherited(_votes(facts, bearers), hierarchy)
+    specific += sorted(set(subclasses).difference(known))
     best = max(
         [*specific, UNTYPED],
-        key=lambda name: 1.5 * len(votes[name]) + 2.5 if WORK.search(name) else len(votes[name]),
+        key=lambda name: (1.5 * len(votes[name]) + 2.5 if WORK.search(name) else len(votes[name]), subclasses[name]),
     )
-    entities = _untyped(facts, bearers["entity"]) if best == UNTYPED else _of_types(facts, [best])
+    if best == UNTYPED:
+        entities = _untyped(facts, bearers["entity"])
+    else:
+        entities = _of_types(facts, hierarchy.with_subclasses([best]))
     missed, other = max(((len(votes[name] - votes[best]), name) for name in specific), default=(0, ""))
     warning = (
         f"Titles were matched to {best} only, but {missed:,} of {len(titles):,} sampled ones name a {other} instead. "
@@ -54,11 +63,8 @@ def _known_types(facts: Path) -> list[str]:
     return sorted({name for batch in batches for name in batch["type"].unique().to_pylist()})
 
 
-def _of_types(facts: Path, types: Sequence[str]) -> pa.Array:
-    rows = open_table(facts, "types").to_table(filter=pc.field("type").isin(types))
-    for name in sorted(set(types) - set(rows["type"].unique().to_pylist())):
-        raise KgrecError(f"graph.types: {unknown_name('entity type', name, _known_types(facts))}")
-    return sorted_ids(rows["entity"])
+def _of_types(facts: Path, types: set[str]) -> pa.Array:
+    return sorted_ids(open_table(facts, "types").to_table(filter=pc.field("type").isin(types))["entity"])
 
 
 def _bearers(facts: Path, titles: Sequence[str]) -> pa.Table:
@@ -80,6 +86,24 @@ def _votes(facts: Path, bearers: pa.Table) -> dict[str, set[str]]:
     for row in bearers.join(typed, "entity").to_pylist():
         votes[row["type"] or UNTYPED].add(row["title"])
     return votes
+
+
+def _with_inherited(votes: dict[str, set[str]], hierarchy: TypeHierarchy) -> tuple[dict[str, set[str]], Counter[str]]:
+    """The votes with those of subclasses added, and how many subclasses gave them to each type.
+
+    All types lead up to a few such as "entity", so only a type of work, or one in use for these titles, inherits.
+    """
+    below = defaultdict(list)
+    for name, above in hierarchy.superclasses(votes).items():
+        for parent in above - {name}:
+            below[parent].append(votes[name])
+    totals, subclasses = defaultdict(set, votes), Counter[str]()
+    for parent, inherited in below.items():
+        own = votes.get(parent, set())
+        total = own.union(*inherited)
+        if WORK.search(parent) or len(own) >= LEAST_OWN_SHARE * len(total):
+            totals[parent], subclasses[parent] = total, len(inherited)
+    return totals, subclasses
 
 
 def _untyped(facts: Path, bearers: pa.ChunkedArray) -> pa.Array:

@@ -13,19 +13,21 @@ from kgrec.assets.linking.matcher import Listing, Matcher
 from kgrec.assets.linking.name_index import NameIndex
 from kgrec.assets.linking.priors import learn_priors
 from kgrec.assets.linking.settings import LinkingSettings
-from kgrec.assets.linking.variants import NO_YEAR, Title, read_title
+from kgrec.assets.linking.variants import NO_YEAR, Form, Title, read_title
 
 Anchor = tuple[Listing, Title, int]
 """An item whose title is the name of exactly one entity, and that entity."""
 
 FEWEST_DATED = 20
+SPELLING_SAMPLE = 4000
+PRESUMED_LOOKALIKES = 50
+"""It takes many more near names than this to show that a catalogue is badly spelt."""
 
 
 def build_matcher(candidates: Candidates, sample: Sequence[Listing], settings: LinkingSettings) -> Matcher:
     """`sample` shows what the catalogue stocks, and how far its years and attributes can be trusted."""
-    names = NameIndex(candidates.names(), len(candidates.ids))
-    years = candidates.years()
-    years = np.where(years == NO_YEAR, names.years, years)
+    names = NameIndex(candidates.names(), candidates.years())
+    years = names.years
     facts, described = candidates.facts()
 
     anchors = list(_anchors(sample, names))
@@ -38,7 +40,8 @@ def build_matcher(candidates: Candidates, sample: Sequence[Listing], settings: L
         [(item.attributes, entity) for item, _, entity in anchors],
     )
     priors = learn_priors(facts, years, candidates.seniority(), entities, media)
-    return Matcher(settings, names, years, priors, attributes, _years_are_editions(anchors, years))
+    weight = _lookalike_weight(sample, names, settings.min_similarity)
+    return Matcher(settings, names, priors, attributes, _years_are_editions(anchors, years), weight)
 
 
 def _anchors(sample: Sequence[Listing], names: NameIndex) -> Iterator[Anchor]:
@@ -52,6 +55,18 @@ def _anchors(sample: Sequence[Listing], names: NameIndex) -> Iterator[Anchor]:
 def _years_are_editions(anchors: Sequence[Anchor], years: NDArray[np.int32]) -> bool:
     delays = [item.year - years[entity] for item, _, entity in anchors if NO_YEAR not in (item.year, years[entity])]
     return len(delays) >= FEWEST_DATED and bool(np.mean(np.array(delays) > 1) > 0.25)
+
+
+def _lookalike_weight(sample: Sequence[Listing], names: NameIndex, min_similarity: float) -> float:
+    """Titles that are names show how often chance gives a near name too. Any excess among the others is misspelling."""
+    has_near: dict[bool, list[bool]] = {True: [], False: []}
+    for item in sample[:SPELLING_SAMPLE]:
+        if variants := read_title(item.title).variants:
+            is_name = any(len(names.exact(variant)) for variant in variants if variant.form == Form.WHOLE)
+            has_near[is_name].append(bool(names.near_keys(variants[0].key, min_similarity)))
+    by_chance = len(has_near[False]) * sum(has_near[True]) / max(len(has_near[True]), 1)
+    share = (by_chance + PRESUMED_LOOKALIKES) / (sum(has_near[False]) + PRESUMED_LOOKALIKES)
+    return float(np.interp(share, (0.4, 0.8), (0, 1)))
 
 
 def _named_facts(

@@ -40,11 +40,23 @@ SYNONYMS = ORDINALS | {
     "okay": "ok",
     "till": "til",
     "until": "til",
+    "xmas": "christmas",
+    "dollars": "dollar",
+    "degrees": "deg",
 }
 COUNTING_WORDS = frozenset({"part", "pt", "vol", "volume", "episode", "chapter", "no", "number"})
 """Dropped before a number: "Part II" is "2"."""
-LINKING_WORDS = frozenset({"the", "and", "n"})
+LINKING_WORDS = frozenset({"the", "and", "n", "plus"})
 
+_SYMBOLS = {
+    re.compile(r"\$ ?(\d[\d,.]*)"): r"\1 dollar ",
+    re.compile(r"(?<=[a-z])\$|\$(?=[a-z])"): "s",
+    re.compile(r"(?<=\d) ?%"): " percent ",
+    re.compile(r" @ "): " at ",
+    re.compile(r" (?:and|&) a half\b"): " 1/2",
+    re.compile(r"\bx-mas\b"): "xmas",
+}
+_ANY_SYMBOL = re.compile(r"[$%@]|a half|x-mas")
 _INITIALS = re.compile(r"\b[a-z](?:\.[a-z]\b)+")
 _LEADING_ARTICLE = re.compile(r"\W*an? (?=\W*\w)")
 
@@ -63,6 +75,9 @@ def key_words(text: str) -> list[str]:
     """The words of plain text, with numbers as digits, and without articles or "and"."""
     if article := _LEADING_ARTICLE.match(text):
         text = text[article.end() :]
+    if _ANY_SYMBOL.search(text):
+        for symbol, spelling in _SYMBOLS.items():
+            text = symbol.sub(spelling, text)
     if "." in text:
         text = _INITIALS.sub(lambda initials: initials[0].replace(".", ""), text)
     words = words_of(text)
@@ -75,8 +90,14 @@ def key_words(text: str) -> list[str]:
             continue
         if word == "and" and spelt >= 100:
             continue
-        spelt = NUMBER_WORDS.get(word, 0)
-        if word in NUMBER_WORDS:
+        if word in ORDINALS and spelt >= 20 and spelt % 10 == 0 and len(ORDINALS[word]) == 3:
+            result[-1], spelt = f"{spelt // 10}{ORDINALS[word]}", 0
+            continue
+        spelt = NUMBER_WORDS.get(word) or MULTIPLIERS.get(word, 0)
+        if word in MULTIPLIERS and result and (result[-1] == "a" or result[-1].isdigit()):
+            count = result.pop()
+            spelt *= 1 if count == "a" else int(count)
+        if spelt or word == "zero":
             word = str(spelt)
         elif word in ROMAN_NUMERALS and _is_numeral(words, position):
             word = ROMAN_NUMERALS[word]

@@ -44,6 +44,12 @@ SET_IN_TITLE = re.compile(
 )
 """Marks that hold outside brackets only: "(The Criterion Collection)" is one film."""
 
+_CYCLE = re.compile(r"\b(?:tri|quadri|tetra|duo|penta)logy\b|\bseries(?=,? ?(?:#|book\b))")
+_VOLUME_NUMBER = re.compile(
+    rf"(?:#|\b(?:book|bk|vol|volume|part|no)\.? ?|(?<=logy),? ){_COUNT}\b|\b{_NTH} (?:book|novel|volume|part)\b"
+)
+_SEVERAL = re.compile(rf"\b{_COUNT} ?(?:-|&|and|to|,) ?#?{_COUNT}\b|\b(?:complete|entire|books|tv|prequel|sequel)\b")
+
 MEDIA = (
     re.compile(r"\bvhs\b|\blaser ?disc"),
     re.compile(r"\bblu[- ]?ray|\bultraviolet|\bdigital (?:copy|hd)|\b4k\b"),
@@ -61,6 +67,17 @@ def is_packaging(text: str) -> bool:
 
 def is_series_or_set(bracketed: str) -> bool:
     return bool(SERIES_OR_SET.search(bracketed) or (bracketed.count("/") > 1 and not is_packaging(bracketed)))
+
+
+def names_a_volume(note: str, title: str) -> bool:
+    """Whether a note beside a title places one work in its series: "The Coast Trilogy, #2"."""
+    rest = _CYCLE.sub("", note)
+    if (rest == note and "#" not in note) or _SEVERAL.search(note) or SERIES_OR_SET.search(rest):
+        return False
+    if _VOLUME_NUMBER.search(note):
+        return True
+    # With no number, the series must have a name of its own.
+    return rest != note and not is_packaging(rest) and not any(len(word) > 3 and word in title for word in rest.split())
 
 
 def medium_of(text: str) -> int:

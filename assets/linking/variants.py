@@ -14,6 +14,7 @@ from kgrec.assets.linking.packaging import (
     is_packaging,
     is_series_or_set,
     medium_of,
+    names_a_volume,
     without_packaging,
 )
 from kgrec.models.data.titles import article_first
@@ -81,11 +82,15 @@ _TAG_LINE = re.compile(rf"(?<=\w)[\s:,!-]+the (?:{'|'.join(_TAG_WORDS)})$")
 def read_title(title: str) -> Title:
     text = latin_text(title)
     outside, inside, year = _take_brackets(text)
+    inside = [part for part in inside if not names_a_volume(part, outside)]
     if any(is_series_or_set(part) or _YEARS_RUNNING.fullmatch(part) for part in inside):
         return Title([], year, medium_of(text), is_series_or_set=True)
 
     main, *others = _ALSO_KNOWN.split(outside)
     wholes = [(main, 0.0), *((other, OTHER_TITLE_COST) for other in others)]
+    if (volume := _volume_title(main)) is not None:
+        main = volume
+        wholes.append((main, PACKAGING_COST))
     shorter = without_packaging(main.strip())
     bare = shorter[-1] if shorter else main
     is_set = bool(SERIES_OR_SET.search(main) or SET_IN_TITLE.search(bare))
@@ -144,6 +149,13 @@ def _bracketed_titles(text: str, inside: list[str], cost: float) -> Iterator[tup
             yield content, cost
             # The brackets may belong to the title: "I Love You (I Think)".
             yield _take_brackets(text.replace(f"({content})", f" {content} "))[0], 0.0
+
+
+def _volume_title(text: str) -> str | None:
+    """From "Harbour Lights: Book Two of the Coast Trilogy" to "Harbour Lights"."""
+    parts = _SUBTITLE.split(text) if "logy" in text else []
+    kept = [part for part in parts if not names_a_volume(part, title=part)]
+    return ": ".join(kept) if 0 < len(kept) < len(parts) else None
 
 
 def _marks(text: str) -> list[str]:

@@ -38,3 +38,24 @@ def test_stated_types_are_used_and_checked(tmp_path):
     assert choose(tmp_path, ["Tin Sky"], ["people.person", "location.country"]).entities.to_pylist() == ["c", "p"]
     with pytest.raises(KgrecError, match=r"Did you mean 'film\.film'"):
         choose(tmp_path, [], ["film.flim"])
+
+
+def wikidata(folder, types, subclasses):
+    names = [(entity, f"Title {entity}", False) for entity in types]
+    return store(folder, names=names, types=list(types.items()), subclasses=subclasses, edges=[])
+
+
+@pytest.mark.parametrize("wanted", [None, ["Q11424"]])
+@pytest.mark.parametrize("titles", [["Title a", "Title b"], ["Title c"], ["Title b", "Title song", "Title d"]])
+def test_a_type_takes_in_its_subclasses(tmp_path, wanted, titles):
+    types = {"a": "Q11424", "b": "Q2", "c": "Q3", "d": "Q29168811", "song": "Q4", "other": "Q9"}
+    subclasses = [("Q2", "Q11424"), ("Q3", "Q2"), ("Q2", "Q3"), ("Q11424", "Q9"), ("Q4", "Q9")]
+    choice = choose_entities(wikidata(tmp_path, types, subclasses), wanted, titles)
+    assert (choice.types, choice.entities.to_pylist()) == (["Q11424"], ["a", "b", "c", "d"])
+
+
+def test_a_catalogue_of_no_works_climbs_to_the_widest_type_that_it_uses(tmp_path):
+    types = {"a": "band", "b": "rock band", "c": "rock band", "d": "duo", "e": "firm", "f": "group"}
+    subclasses = [("rock band", "band"), ("duo", "band"), ("band", "group"), ("firm", "group")]
+    choice = choose_entities(wikidata(tmp_path, types, subclasses), None, ["Title a", "Title b", "Title c"])
+    assert (choice.types, choice.entities.to_pylist()) == (["band"], ["a", "b", "c", "d"])

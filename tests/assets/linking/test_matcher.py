@@ -80,6 +80,18 @@ def link(graph):
         ("Comet Riders (2001)", "comet"),
         ("Lantern (1962)", "lantern"),
         ("Paper Mountain Railway (1999)", "undated"),
+        ("Paper Mountain Railwey", "undated"),
+        ("The Silent Harbor (1984)", "harbour"),
+        ("Moth Invadder", "moth"),
+        ("The Silent Harbour (1987)", "harbour"),
+        ("Ann Vale in the Silent Harbour (1984)", "harbour"),
+        ("Sonar Rangers and the Deep Blue Movie (1996)", "sonar"),
+        ("Moth Invader (The Night Trilogy, #2)", "moth"),
+        ("Moth Invader (The Night Series #2)", "moth"),
+        ("Moth Invader (Night Trilogy Book Two)", "moth"),
+        ("Moth Invader (The Night Trilogy)", "moth"),
+        ("Moth Invader: Book 2 of the Night Trilogy", "moth"),
+        ("The Night Trilogy, Vol. II: Moth Invader", "moth"),
     ],
 )
 def test_variants_of_a_title_link(link, title, film):
@@ -101,6 +113,19 @@ def test_variants_of_a_title_link(link, title, film):
         ("The Rich Miller's Wife (1996)", "no match"),
         ("Galaxy Patrol: The Movie (1996)", "no match"),
         ("Something Else (Lantern)", "no match"),
+        ("Goth Invader", "no match"),
+        ("The Silent Barbour", "no match"),
+        ("Winter Orchart", "no match"),
+        ("Invader Moth (1979)", "no match"),
+        ("Moth Invader 2 (1979)", "no match"),
+        ("Ann Vale in the Silent Harbour", "no match"),
+        ("Another Story (Moth Invader, #2) (1979)", "no match"),
+        ("Moth Invader (The Night Trilogy, #1-3)", "series or set"),
+        ("Moth Invader (The Moth Trilogy)", "series or set"),
+        ("Moth Invader (The Complete Trilogy)", "series or set"),
+        ("Moth Invader (Original Trilogy)", "series or set"),
+        ("Moth Invader (Season 1, Vol. 2)", "series or set"),
+        ("The Silent Harbour (1990)", "contradicted"),
         ("The Silent Harbour (2015)", "contradicted"),
         ("Lantern (2003)", "contradicted"),
         ("Winter Orchard", "ambiguous"),
@@ -128,6 +153,18 @@ def test_a_director_tells_namesakes_apart_and_exposes_a_remake(link):
 def test_a_shared_director_does_not_make_a_sequel_or_a_remake_its_source(link):
     assert link("Moth Invader: Afterlife", 0, [("director", "Cy Reed")]) == "no match"
     assert link("Moth Invader", 2007, [("director", "Cy Reed")]) == "contradicted"
+
+
+def test_a_year_or_a_director_backs_a_near_name(link):
+    assert link("Goth Invader", 1979) == link("Goth Invader", 0, [("director", "Cy Reed")]) == "moth"
+
+
+def test_near_names_link_in_a_catalogue_that_is_full_of_slips(tmp_path):
+    films = [(f"f{number:03}", name, None) for number, name in enumerate(invented_names(400))]
+    graph, slips = film_graph(tmp_path, films), [f"z{name[1:]}" for _, name, _ in films]
+    spelt_well = [Listing(name) for _, name, _ in films[3:]] + [Listing(slip) for slip in slips[:3]]
+    assert linker(graph, films, spelt_well)(slips[0]) == "no match"
+    assert linker(graph, films, [Listing(slip) for slip in slips])(slips[0]) == "f000"
 
 
 def test_settings_move_the_limits(graph):

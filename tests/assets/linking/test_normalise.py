@@ -27,6 +27,13 @@ SCRAPS = ["(", ")", "[", "]", ": ", " - ", ", the", " dvd", " edition", " aka ",
         ("Doctor Fog versus L.A.", "Dr. Fog vs. LA"),
         ("X-Ray Bay", "Xray Bay"),
         ("9½ Tides™", "9 1/2 Tides"),
+        ("Eight and a Half Tides", "8½ Tides"),
+        ("A Thousand Tides", "1,000 Tides"),
+        ("Half of a Million Tides", "Half of 1 Million Tides"),
+        ("The Twenty-First Tide", "21st Tide"),
+        ("$5 a Tide", "Five Dollars a Tide"),
+        ("100% Salt @ Sea", "One Hundred Per Cent Salt at Sea"),
+        ("Ca$h Tide", "Cash Tide"),
     ],
 )
 def test_spellings_of_one_title_share_a_key(one, other):
