@@ -1,12 +1,12 @@
 """The CPU loops behind `operations` and `batches`. Each runs on one thread, so sums keep their order."""
 
 import numpy as np
-from numba import njit
 
 from kgrec.models.arrays import Array
+from kgrec.models.numerics.compiling import compiler
 
 # Reordering sums lets loops use vector registers. NaN and infinity keep their meaning.
-compiled = njit(cache=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", nogil=True)
+compiled = compiler(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", nogil=True)
 
 NEGLIGIBLE = 1e-4
 """A pair whose distance moves the loss by less than this gets no gradient. Most negatives are such."""

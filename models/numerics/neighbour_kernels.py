@@ -1,11 +1,11 @@
 """The loops behind `neighbours`. Memory is one row of similarities, never the whole matrix."""
 
 import numpy as np
-from numba import njit
 
 from kgrec.models.arrays import Array
+from kgrec.models.numerics.compiling import compiler
 
-compiled = njit(cache=True, error_model="numpy", nogil=True)
+compiled = compiler(error_model="numpy", nogil=True)
 
 
 @compiled

@@ -1,15 +1,21 @@
-"""The loops behind `compiled`: attention, weighted means and personalised sums, forwards and backwards."""
+"""The loops behind `compiled`: attention, weighted means and personalised sums, forwards and backwards.
+
+Indices are unsigned, which spares a check for wrapping, and rows are indexed in place, which spares making a view.
+"""
 
 import numpy as np
-from numba import njit
 
 from kgrec.models.arrays import Array
-from kgrec.models.training.rows import ROWS_AHEAD, add_row, fetch_row, row_product
+from kgrec.models.numerics.compiling import compiler
 
-compiled = njit(cache=True, error_model="numpy", nogil=True)
+# Reordering sums lets loops use vector registers. NaN and infinity keep their meaning.
+compiled = compiler(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", nogil=True)
 
 PRODUCTS_PER_BLOCK = 262_144
 """A block of pairs this small stays in the cache, and BLAS keeps it on one thread."""
+CACHED_BYTES = 4_000_000
+"""The rows of a larger table are read ahead of their use."""
+ROWS_AHEAD = 128
 
 
 @compiled
@@ -19,14 +25,19 @@ def _block_rows(width: int) -> int:
 
 @compiled
 def _first_layer(by_head: Array, heads: Array, by_relation: Array, relations: Array, hidden: Array) -> None:
-    flat = hidden.reshape(-1)
-    flat[:] = 0
-    for pair in range(len(heads)):
-        add_row(hidden, pair, 1, by_head, heads[pair])
-        add_row(hidden, pair, 1, by_relation, relations[pair])
     zero = hidden.dtype.type(0)
-    for place in range(len(flat)):
-        flat[place] = max(flat[place], zero)
+    for pair in range(len(heads)):
+        head, relation = np.uint64(heads[pair]), np.uint64(relations[pair])
+        for k in range(hidden.shape[1]):
+            hidden[pair, k] = max(by_head[head, k] + by_relation[relation, k], zero)
+
+
+@compiled
+def _add_rows(table: Array, rows: Array, vectors: Array) -> None:
+    for place in range(len(rows)):
+        row = np.uint64(rows[place])
+        for k in range(table.shape[1]):
+            table[row, k] += vectors[place, k]
 
 
 @compiled
@@ -52,8 +63,7 @@ def attention_logits(
         for place in range(len(units)):
             value = units[place] + biases[place]
             units[place], flags[place] = max(value, zero), value > zero
-        for pair in range(start, stop):
-            logits[pair] = row_product(outer, pair - start, last, 0)
+        np.dot(outer[: stop - start], last[0], logits[start:stop])
     return logits, active
 
 
@@ -68,26 +78,24 @@ def attention_gradients(
     width, size, zero = len(onward), _block_rows(len(onward)), onward.dtype.type(0)
     of_heads, of_relations = np.zeros_like(by_head), np.zeros_like(by_relation)
     of_weight, of_bias = np.zeros_like(onward), np.zeros(width, onward.dtype)
-    work = np.empty((4, size, width), onward.dtype)
+    work, ones = np.empty((3, size, width), onward.dtype), np.ones(size, onward.dtype)
     for start in range(0, len(heads), size):
         count = min(size, len(heads) - start)
-        hidden, on, of_hidden, scaled = work[0][:count], work[1][:count], work[2][:count], work[3][:count]
+        hidden, of_outer, of_hidden = work[0][:count], work[1][:count], work[2][:count]
         block = slice(start, start + count)
         _first_layer(by_head, heads[block], by_relation, relations[block], hidden)
-        flags, ones, inner = active[block].reshape(-1), on.reshape(-1), hidden.reshape(-1)
-        for place in range(len(flags)):
-            ones[place] = flags[place]
-        slopes = np.dot(on, onward, of_hidden).reshape(-1)
+        for row in range(count):
+            pair = np.uint64(start + row)
+            slope = of_logits[pair]
+            for k in range(width):
+                of_outer[row, k] = slope * active[pair, k]
+        slopes, inner = np.dot(of_outer, onward, of_hidden).reshape(-1), hidden.reshape(-1)
         for place in range(len(slopes)):
             slopes[place] = slopes[place] if inner[place] > zero else zero
-        scaled.reshape(-1)[:] = 0
-        for row in range(count):
-            slope = of_logits[start + row]
-            add_row(of_heads, heads[start + row], slope, of_hidden, row)
-            add_row(of_relations, relations[start + row], slope, of_hidden, row)
-            add_row(scaled, row, slope, hidden, row)
-        of_weight += np.dot(on.T, scaled)
-        of_bias += np.dot(of_logits[block], on)
+        _add_rows(of_heads, heads[block], of_hidden)
+        _add_rows(of_relations, relations[block], of_hidden)
+        of_weight += np.dot(of_outer.T, hidden)
+        of_bias += np.dot(ones[:count], of_outer)
     return of_heads, of_relations, of_weight, of_bias
 
 
@@ -114,26 +122,57 @@ def bag_shares(
     return shares
 
 
+@compiler(nogil=True)  # Without fastmath, which would turn the reads into slower vector gathers.
+def _read_ahead(table: Array, rows: Array, done: int, wanted: int, scratch: Array) -> int:
+    """Bring `table[rows[done:wanted]]` and some more into the cache, and return where that ends.
+
+    In so short a loop the cache misses overlap. Writing to `scratch` keeps the compiler from dropping it.
+    """
+    end, quarter, total = wanted + ROWS_AHEAD, np.uint64(table.shape[1] // 4), table.dtype.type(0)
+    half = quarter + quarter
+    for number in rows[done:end]:
+        row = np.uint64(number)
+        total += (table[row, 0] + table[row, quarter]) + (table[row, half] + table[row, half + quarter])
+    scratch[0] = total
+    return end
+
+
 @compiled
 def add_to_rows(table: Array, rows: Array, offsets: Array, shares: Array, vectors: Array) -> None:
     """For each entry of each bag, add its share of the bag's vector to its row of `table`."""
-    ahead, last = np.uint64(ROWS_AHEAD), np.uint64(len(rows) - 1)  # Unsigned indices need no check for wrapping.
+    cached, scratch = len(rows) * (table.nbytes < CACHED_BYTES), np.empty(1)
     for bag in range(len(offsets) - 1):
+        if offsets[bag + 1] > cached:
+            cached = _read_ahead(table, rows, cached, offsets[bag + 1], scratch)
         for entry in range(np.uint64(offsets[bag]), np.uint64(offsets[bag + 1])):
-            fetch_row(table, rows[min(entry + ahead, last)])
-            add_row(table, rows[entry], shares[entry], vectors, bag)
+            row, share = np.uint64(rows[entry]), shares[entry]
+            for k in range(table.shape[1]):
+                table[row, k] += share * vectors[bag, k]
 
 
 @compiled
 def weight_slopes(table: Array, rows: Array, offsets: Array, shares: Array, means: Array, of_means: Array) -> Array:
     """Backpropagate from the means to the logarithm of each entry's weight."""
-    ahead, last = np.uint64(ROWS_AHEAD), np.uint64(len(rows) - 1)
-    slopes = np.empty_like(shares)
+    slopes, zero = np.empty_like(shares), table.dtype.type(0)
+    cached, scratch = len(rows) * (table.nbytes < CACHED_BYTES), np.empty(1)
     for bag in range(len(offsets) - 1):
-        of_mean = row_product(means, bag, of_means, bag)
-        for entry in range(np.uint64(offsets[bag]), np.uint64(offsets[bag + 1])):
-            fetch_row(table, rows[min(entry + ahead, last)])
-            slopes[entry] = shares[entry] * (row_product(table, rows[entry], of_means, bag) - of_mean)
+        if offsets[bag + 1] > cached:
+            cached = _read_ahead(table, rows, cached, offsets[bag + 1], scratch)
+        start, last = zero, offsets[bag + 1] - 1
+        for k in range(table.shape[1]):
+            start -= means[bag, k] * of_means[bag, k]
+        # Four entries at a time share each load of the slope; the last is repeated to fill up.
+        for first in range(offsets[bag], last + 1, 4):
+            e0, e1 = np.uint64(first), np.uint64(min(first + 1, last))
+            e2, e3 = np.uint64(min(first + 2, last)), np.uint64(min(first + 3, last))
+            r0, r1, r2, r3 = np.uint64(rows[e0]), np.uint64(rows[e1]), np.uint64(rows[e2]), np.uint64(rows[e3])
+            s0 = s1 = s2 = s3 = start
+            for k in range(table.shape[1]):
+                slope = of_means[bag, k]
+                s0, s1 = s0 + table[r0, k] * slope, s1 + table[r1, k] * slope
+                s2, s3 = s2 + table[r2, k] * slope, s3 + table[r3, k] * slope
+            slopes[e0], slopes[e1] = shares[e0] * s0, shares[e1] * s1
+            slopes[e2], slopes[e3] = shares[e2] * s2, shares[e3] * s3
     return slopes
 
 

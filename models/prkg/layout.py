@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from kgrec.models.arrays import Array
+from kgrec.models.numerics.compiling import compiler
 from kgrec.models.prkg.links import Links
 from kgrec.models.prkg.sampling import Sets, singletons
+
+compiled = compiler(error_model="numpy", nogil=True)
 
 
 class Numbered(NamedTuple):
@@ -72,7 +74,7 @@ def _start(sets: Sets) -> Numbered:
     return Numbered(sets.offsets, rows, sets.masses, rows)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _newly_met(numbers: Array, met: Array) -> Array:
     found, count = np.empty_like(numbers), np.uint64(0)
     for number in numbers:
@@ -82,7 +84,7 @@ def _newly_met(numbers: Array, met: Array) -> Array:
     return found[:count]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _edges(edges: Array, triples: Array) -> tuple[Array, Array]:
     tails, pairs = np.empty(len(triples), np.int32), np.empty(len(triples), np.int32)
     for entry in range(len(triples)):
@@ -91,7 +93,7 @@ def _edges(edges: Array, triples: Array) -> tuple[Array, Array]:
     return tails, pairs
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _renumber(numbers: Array, places: Array) -> None:
     for entry in range(len(numbers)):
         numbers[entry] = places[np.uint32(numbers[entry])]

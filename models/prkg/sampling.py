@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
 
 from kgrec.models.arrays import Array
+from kgrec.models.numerics.compiling import compiler
 from kgrec.models.prkg.links import Links
+
+compiled = compiler(error_model="numpy", nogil=True)
 
 NOBODY = -1
 
@@ -27,7 +29,7 @@ def singletons(members: Array) -> Sets:
     return Sets(np.arange(len(members) + 1), members.astype(np.int32), np.ones(len(members), np.float32))
 
 
-@njit(cache=True, error_model="numpy", nogil=True)
+@compiled
 def _follow(
     offsets: Array, sources: Array, masses: Array, starts: Array, shares: Array, size: int, luck: Array
 ) -> tuple[Array, Array, Array]:
@@ -76,7 +78,7 @@ def _follow(
     return new_offsets, links[:filled], new_masses[:filled]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _take(values: Array, places: Array) -> Array:
     """numpy's own would first widen and check every place."""
     taken = np.empty(len(places), values.dtype)
@@ -85,7 +87,7 @@ def _take(values: Array, places: Array) -> Array:
     return taken
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _drop(offsets: Array, members: Array, masses: Array, keys: Array, unwanted: Array) -> int:
     """Close the gaps in place, and return how many entries are left."""
     kept = entry = 0

@@ -4,27 +4,37 @@ Import this module where it is used: numba takes a while to load, and scoring ne
 """
 
 import numpy as np
-from numba import njit
 
 from kgrec.models.arrays import Array
-from kgrec.models.training.rows import ROWS_AHEAD, fetch_row
+from kgrec.models.numerics.compiling import compiler
+
+compiled = compiler(error_model="numpy", nogil=True)
+
+ROWS_PER_BLOCK = 128
+NUMBERS_PER_CACHE_LINE = 16
+CACHED_BYTES = 4_000_000
 
 
-@njit(cache=True, error_model="numpy", nogil=True)
+@compiled
 def adam_rows(
     values: Array, means: Array, squares: Array, rows: Array, gradients: Array, decays: Array, constants: Array
-) -> None:
-    """One Adam step on distinct `rows`, in place."""
+) -> float:
+    """One Adam step on distinct `rows`, in place. The result means nothing: it keeps the early reads in the code."""
     mean_rate, square_rate, step_size, epsilon = constants
-    for place in range(len(rows)):
-        coming = rows[min(place + ROWS_AHEAD, len(rows) - 1)]
-        fetch_row(values, coming)
-        fetch_row(means, coming)
-        fetch_row(squares, coming)
-        row, gradient, decay = rows[place], gradients[place], decays[place]
-        value, mean, square = values[row], means[row], squares[row]
-        for column in range(len(value)):
-            slope = gradient[column] + decay * value[column]
-            mean[column] += mean_rate * (slope - mean[column])
-            square[column] += square_rate * (slope * slope - square[column])
-            value[column] -= step_size * mean[column] / (np.sqrt(square[column]) + epsilon)
+    read = values.dtype.type(0)
+    for start in range(0, len(rows), ROWS_PER_BLOCK):
+        places = range(np.uint64(start), np.uint64(min(start + ROWS_PER_BLOCK, len(rows))))
+        # In a large table, reading a block's rows first lets their cache misses overlap.
+        for line in range(0, values.shape[1] * (values.nbytes > CACHED_BYTES), NUMBERS_PER_CACHE_LINE):
+            for place in places:
+                row, column = np.uint64(rows[place]), np.uint64(line)
+                read += values[row, column] + means[row, column] + squares[row, column]
+        for place in places:
+            row, decay = np.uint64(rows[place]), decays[place]
+            for k in range(values.shape[1]):
+                slope = gradients[place, k] + decay * values[row, k]
+                mean = means[row, k] + mean_rate * (slope - means[row, k])
+                square = squares[row, k] + square_rate * (slope * slope - squares[row, k])
+                means[row, k], squares[row, k] = mean, square
+                values[row, k] -= step_size * mean / (np.sqrt(square) + epsilon)
+    return float(read)
