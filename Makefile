@@ -1,32 +1,38 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED := .venv/.installed
+# Each file records that .venv holds kgrec with some of its extras.
+PRODUCT := .venv/.installed
+SERVICES := .venv/.installed-services
+TOOLS := .venv/.installed-tools
 
 .PHONY: install demo test lint bench up java
 
-install: $(INSTALLED)
+install: $(PRODUCT)
 
-$(INSTALLED): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("kgrec needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
-	@echo "Installing kgrec into .venv. The first time takes a few minutes."
+$(PRODUCT): PACKAGE := .
+$(SERVICES): PACKAGE := .[postgres,s3]
+$(TOOLS): PACKAGE := .[dev]
+
+$(PRODUCT) $(SERVICES) $(TOOLS): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("kgrec needs Python 3.11 to 3.14. Name one: make PYTHON=python3.11")'
 	@$(PYTHON) -m venv .venv
-	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
-	@touch $@
+	@$(BIN)/python infra/install.py --editable "$(PACKAGE)"
+	@touch $@ $(PRODUCT)
 
 # kgrec checks the version itself. This spares the install where there is no Java at all.
 java:
 	@command -v "$${JAVA_HOME:+$$JAVA_HOME/bin/}java" >/dev/null || { \
-	  echo "Spark needs Java 17 or later. Install it with 'sudo apt-get install default-jre-headless' or 'brew install --cask temurin@17'." >&2; \
+	  echo "Spark needs Java 17 or later. Install it with 'sudo apt-get install openjdk-17-jre-headless' (21 on Debian 13) or 'brew install --cask temurin@17'." >&2; \
 	  exit 1; }
 
 demo: java install
 	@$(BIN)/kgrec demo
 
-test: java install
+test: java $(TOOLS)
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # mypy and import-linter need the three folders under their installed names.
-lint: install
+lint: $(TOOLS)
 	@mkdir -p .typing/kgrec
 	@for package in models assets pipelines; do ln -sfn ../../$$package .typing/kgrec/$$package; done
 	$(BIN)/ruff check .
@@ -39,8 +45,8 @@ PEERS := benchmarks/work/peers
 $(PEERS):
 	bash benchmarks/peers/install.sh $@
 
-bench: java install $(PEERS)
+bench: java $(TOOLS) $(PEERS)
 	$(BIN)/python -m benchmarks.all
 
-up: java install
+up: java $(SERVICES)
 	$(BIN)/python -m infra.up $(ARGS)

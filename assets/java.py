@@ -11,9 +11,10 @@ from kgrec.models.errors import KgrecError
 
 OLDEST_JAVA = 17
 INSTALL_COMMANDS = {
-    "darwin": "brew install --cask temurin@17",
-    "win32": "winget install EclipseAdoptium.Temurin.17.JRE",
-    "linux": "sudo apt-get install default-jre-headless",
+    "darwin": "`brew install --cask temurin@17`",
+    "win32": "`winget install EclipseAdoptium.Temurin.17.JRE`",
+    # Not default-jre-headless, which is Java 11 on Ubuntu 22.04.
+    "linux": "`sudo apt-get install openjdk-17-jre-headless` (21 on Debian 13)",
 }
 
 
@@ -28,7 +29,7 @@ def require_java() -> None:
     found = f"there is no working Java {place}" if version is None else f"the one {place} is Java {version}"
     command = INSTALL_COMMANDS.get(sys.platform, INSTALL_COMMANDS["linux"])
     raise KgrecError(
-        f"Spark needs Java {OLDEST_JAVA} or later, and {found}. Install it with `{command}`, or point JAVA_HOME at one."
+        f"Spark needs Java {OLDEST_JAVA} or later, and {found}. Install it with {command}, or point JAVA_HOME at one."
     )
 
 

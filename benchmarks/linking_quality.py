@@ -9,8 +9,10 @@ on one hashed half of the items, with seed 0. The other half is the one to quote
 
 import argparse
 import csv
-from collections import defaultdict
+import gzip
+from collections import Counter, defaultdict
 from hashlib import sha256
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
@@ -29,9 +31,12 @@ from kgrec.assets.tables import open_table, read_table, write_table
 
 CATALOGUES = {"ml-latest-small": "movies.csv", "amazon-movies": "products.csv"}
 HALVES = ("development", "held out")
+MOST_RATINGS = 2
+"""Of a MovieLens film that counts as little known."""
 
 
 def remove_films(facts: Path, removed: set[str], out: Path) -> None:
+    write_table(out, "subclasses", read_table(facts, "subclasses"))
     for name, column in (("names", "entity"), ("types", "entity"), ("years", "entity"), ("edges", "head")):
         write_table(out, name, open_table(facts, name).to_table(filter=~pc.field(column).isin(removed)))
 
@@ -39,6 +44,12 @@ def remove_films(facts: Path, removed: set[str], out: Path) -> None:
 def precision_and_recall(links: dict[str, str], truth: dict[str, str], removed: set[str]) -> tuple[float, float]:
     right = sum(links[item] == film for item, film in truth.items())
     return right / sum(bool(links[item]) for item in truth), right / sum(film not in removed for film in truth.values())
+
+
+def little_known(data: Path, items: set[str]) -> set[str]:
+    with gzip.open(data / "ml-latest-small/ratings.csv.gz", "rt") as file:
+        counts = Counter(row["movieId"] for row in csv.DictReader(file))
+    return {item for item in items if counts[item] <= MOST_RATINGS}
 
 
 def judge(data: Path, name: str, facts: Path, seeds: int, scratch: Path) -> dict[str, list[tuple[float, float]]]:
@@ -50,6 +61,7 @@ def judge(data: Path, name: str, facts: Path, seeds: int, scratch: Path) -> dict
     write_table(items, "ratings")
     gather_catalogue(items, items, None, items)
 
+    groups = {"": set(truth)} | ({", little known": little_known(data, set(truth))} if name.startswith("ml") else {})
     results = defaultdict(list)
     for seed in range(seeds):
         out = Path(mkdtemp(dir=scratch))
@@ -59,9 +71,9 @@ def judge(data: Path, name: str, facts: Path, seeds: int, scratch: Path) -> dict
         remove_films(facts, removed, out)
         link_items(spark_session, items, None, out, None, LinkingSettings(), None, None, out)
         links = {row["item"]: row["entity"] for row in read_table(out, "links", ["item", "entity"]).to_pylist()}
-        for number, half in enumerate(HALVES):
-            judged = {item: film for item, film in truth.items() if sha256(item.encode()).digest()[0] % 2 == number}
-            results[f"{half} ({len(judged):,})"].append(precision_and_recall(links, judged, removed))
+        for (group, members), (number, half) in product(groups.items(), enumerate(HALVES)):
+            judged = {item: truth[item] for item in members if sha256(item.encode()).digest()[0] % 2 == number}
+            results[f"{half}{group} ({len(judged):,})"].append(precision_and_recall(links, judged, removed))
     return results
 
 
@@ -75,11 +87,11 @@ def main() -> None:
         source = GraphSource(path="freebase/films.nt.gz")
         facts = Path(mkdtemp(dir=scratch))
         read_graph(source, source_files(source, options.data, scratch), facts, spark_session)
-        print(f"{'titles':17}{'half (judged)':21}{'precision (lowest)':20}recall (lowest)")
+        print(f"{'titles':17}{'half (judged)':35}{'precision (lowest)':20}recall (lowest)")
         for name in CATALOGUES:
             for half, results in judge(options.data, name, facts, options.seeds, scratch).items():
                 cells = [f"{np.mean(values):.4f} ({min(values):.4f})" for values in zip(*results, strict=True)]
-                print(f"{name:17}{half:21}{cells[0]:20}{cells[1]}")
+                print(f"{name:17}{half:35}{cells[0]:20}{cells[1]}")
 
 
 if __name__ == "__main__":

@@ -60,6 +60,7 @@ def write_inputs(folder: Path, names: list[str], titles: list[str]) -> None:
     write_table(folder, "types", {"entity": entities, "type": ["film.film"] * len(names)})
     write_table(folder, "edges")
     write_table(folder, "years")
+    write_table(folder, "subclasses")
     items = [str(number) for number in range(len(titles))]
     write_table(folder, "catalogue", {"item": items, "title": titles, "year": [None] * len(titles)})
 

@@ -9,9 +9,11 @@ COPY pyproject.toml constraints.txt README.md /opt/kgrec/
 COPY models /opt/kgrec/models
 COPY assets /opt/kgrec/assets
 COPY pipelines /opt/kgrec/pipelines
-RUN pip install --no-cache-dir --constraint /opt/kgrec/constraints.txt "/opt/kgrec[postgres]"
+COPY infra/install.py infra/workspace.yaml /opt/kgrec/infra/
+# torch's CPU build comes from this index. Make it empty for the CUDA build.
+ARG KGREC_TORCH_INDEX=https://download.pytorch.org/whl/cpu
+RUN PIP_NO_CACHE_DIR=1 python /opt/kgrec/infra/install.py "/opt/kgrec[postgres,s3]"
 
-COPY workspace.yaml /opt/kgrec/
 COPY infra/dagster.yaml /var/lib/dagster/
 RUN useradd --uid 1000 --create-home kgrec \
     && mkdir /var/lib/mlflow \

@@ -1,4 +1,4 @@
-# The shared deployment in containers. docs/operations.md has the three settings that kgrec.toml needs.
+# The shared deployment in containers. docs/deployment.md has the three settings that kgrec.toml needs.
 #   KGREC_PROJECT=/path/to/folder KGREC_DATABASE_PASSWORD=... docker compose -f infra/compose.yaml up --build
 name: kgrec
 
@@ -9,15 +9,23 @@ x-kgrec: &kgrec
   volumes:
     - ${KGREC_PROJECT:?Set it to the folder that holds kgrec.toml}:/project
 
+# Passed on from the shell, where they are set.
+x-s3: &s3
+  AWS_ACCESS_KEY_ID:
+  AWS_SECRET_ACCESS_KEY:
+  AWS_SESSION_TOKEN:
+  AWS_DEFAULT_REGION:
+  AWS_ENDPOINT_URL:
+
+x-database: &database
+  KGREC_DAGSTER_DATABASE: postgresql+psycopg2://kgrec@postgres/dagster
+  PGPASSWORD: &password ${KGREC_DATABASE_PASSWORD:?Choose a database password}
+
 x-dagster: &dagster
   <<: *kgrec
-  environment:
-    KGREC_DAGSTER_DATABASE: postgresql+psycopg2://kgrec@postgres/dagster
-    PGPASSWORD: &password ${KGREC_DATABASE_PASSWORD:?Choose a database password}
+  environment: *database
   depends_on:
-    postgres: { condition: service_healthy }
-    mlflow: { condition: service_started }
-    spark-worker: { condition: service_started }
+    dagster-code: { condition: service_healthy }
 
 services:
   postgres:
@@ -40,8 +48,10 @@ services:
     <<: *kgrec
     command: >-
       mlflow server --host 0.0.0.0 --workers 2 --allowed-hosts mlflow:5000,127.0.0.1:5000,localhost:5000
-      --backend-store-uri postgresql+psycopg2://kgrec@postgres/mlflow --artifacts-destination /var/lib/mlflow
+      --backend-store-uri postgresql+psycopg2://kgrec@postgres/mlflow
+      --artifacts-destination ${KGREC_ARTIFACTS:-/var/lib/mlflow}
     environment:
+      <<: *s3
       PGPASSWORD: *password
     volumes:
       - artifacts:/var/lib/mlflow
@@ -50,18 +60,34 @@ services:
     depends_on:
       postgres: { condition: service_healthy }
 
+  dagster-code:
+    <<: *kgrec
+    # A fixed name, so that a new container can tell which runs died with the old one.
+    hostname: dagster-code
+    command: >-
+      dagster code-server start --host 0.0.0.0 --port 4000
+      --module-name kgrec.pipelines.definitions --location-name kgrec
+    environment:
+      <<: [*database, *s3]
+      KGREC_MLFLOW_URL: http://127.0.0.1:5000
+    healthcheck:
+      test: [CMD, bash, -c, ": < /dev/tcp/127.0.0.1/4000"]
+      interval: 5s
+      retries: 60
+    depends_on:
+      postgres: { condition: service_healthy }
+      mlflow: { condition: service_started }
+      spark-worker: { condition: service_started }
+
   dagster-webserver:
     <<: *dagster
-    hostname: dagster-webserver
-    command: dagster-webserver --host 0.0.0.0 --workspace /opt/kgrec/workspace.yaml
+    command: dagster-webserver --host 0.0.0.0 --workspace /opt/kgrec/infra/workspace.yaml
     ports:
       - 127.0.0.1:3000:3000
 
   dagster-daemon:
     <<: *dagster
-    # A fixed name, so that a new container can tell which runs died with the old one.
-    hostname: dagster-daemon
-    command: dagster-daemon run --workspace /opt/kgrec/workspace.yaml
+    command: dagster-daemon run --workspace /opt/kgrec/infra/workspace.yaml
 
   spark-master:
     <<: *kgrec

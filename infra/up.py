@@ -4,19 +4,22 @@ import argparse
 import os
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import boto3
 import pyspark
-import yaml
+from botocore.exceptions import BotoCoreError, ClientError
 
-from infra import postgres
+from infra import dagster_services, postgres
 from kgrec.assets.java import require_java
 from kgrec.assets.project import Project, load_project
 from kgrec.models.errors import KgrecError
+from kgrec.models.system.limits import usable_cores
 from kgrec.pipelines.instance import dagster_home, open_instance
 from kgrec.pipelines.supervisor import LOOPBACK, Server, supervised
-from kgrec.pipelines.ui import dagster_servers, mlflow_server
+from kgrec.pipelines.ui import mlflow_server
 
 SETTINGS = f"""\
 tracking_uri = "http://{LOOPBACK}:5000"
@@ -36,16 +39,18 @@ def bring_up(project: Project, dagster_port: int, postgres_port: int, workers: i
     if not (mlflow_port and spark_port and project.settings.dagster_home):
         raise KgrecError(f"Point {project.config.name} at the deployment, with these lines at its top:\n{SETTINGS}")
     folder = project.home / "shared"
+    bucket = _checked_bucket(os.environ.get("KGREC_ARTIFACTS"))
     password = postgres.initialise(folder / "postgres")
-    _write_dagster_settings(dagster_home(project), postgres.url("dagster", postgres_port, password))
+    dagster_services.write_settings(dagster_home(project), postgres.url("dagster", postgres_port, password))
     with ExitStack() as after_servers, supervised(project.home / "logs") as supervisor:
         supervisor.start(postgres.server(folder / "postgres", postgres_port), _spark_master(spark_port))
         postgres.create_databases(postgres_port, password, ("dagster", "mlflow"))
         supervisor.start(
-            mlflow_server(postgres.url("mlflow", postgres_port, password), mlflow_port, folder / "artifacts"),
+            _mlflow(postgres.url("mlflow", postgres_port, password), mlflow_port, folder / "artifacts", bucket),
             *(_spark_worker(number, workers, spark_port, folder) for number in range(1, workers + 1)),
         )
-        supervisor.start(*dagster_servers(project, after_servers.enter_context(open_instance(project)), dagster_port))
+        instance = after_servers.enter_context(open_instance(project))
+        dagster_services.start(supervisor, Path(instance.root_directory), project.config, dagster_port)
         print(f"Dagster: http://{LOOPBACK}:{dagster_port}\nMLflow:  {project.settings.tracking_uri}", flush=True)
         supervisor.wait()
 
@@ -55,15 +60,27 @@ def _port(address: str | None) -> int | None:
     return parts.port if parts.hostname == LOOPBACK else None
 
 
-def _write_dagster_settings(folder: Path, database: str) -> None:
-    """With the address written in, so that `kgrec run` needs no environment variable."""
-    settings = yaml.safe_load(Path(__file__).with_name("dagster.yaml").read_text())
-    settings["storage"]["postgres"]["postgres_url"] = database
-    folder.mkdir(parents=True, exist_ok=True)
-    path = folder / "dagster.yaml"
-    path.touch()
-    path.chmod(0o600)
-    path.write_text(yaml.safe_dump(settings))
+def _checked_bucket(address: str | None) -> str | None:
+    """MLflow would start with a wrong one, and fail only once a model has been trained."""
+    if not address:
+        return None
+    parts = urlsplit(address)
+    if parts.scheme != "s3":
+        raise KgrecError("KGREC_ARTIFACTS must read s3://bucket/folder. Unset it to keep artifacts in the home folder.")
+    try:
+        boto3.client("s3").list_objects_v2(Bucket=parts.netloc, Prefix=parts.path.lstrip("/"), MaxKeys=1)
+    except (BotoCoreError, ClientError) as error:
+        cause = error.response["Error"]["Code"] if isinstance(error, ClientError) else type(error).__name__
+        raise KgrecError(
+            f"The bucket in KGREC_ARTIFACTS cannot be listed ({cause}). Check that it exists, and the AWS_ variables."
+        ) from None
+    return address
+
+
+def _mlflow(store: str, port: int, folder: Path, bucket: str | None) -> Server:
+    server = mlflow_server(store, port, folder)
+    # Of two destinations, the later holds.
+    return replace(server, command=[*server.command, "--artifacts-destination", bucket]) if bucket else server
 
 
 def _spark(name: str, role: str, arguments: list[str], port: int | None = None) -> Server:
@@ -77,7 +94,7 @@ def _spark_master(port: int) -> Server:
 
 
 def _spark_worker(number: int, workers: int, master_port: int, folder: Path) -> Server:
-    cores = max(1, (os.cpu_count() or 1) // workers)
+    cores = max(1, usable_cores() // workers)
     options = ["--cores", str(cores), "--work-dir", str(folder / f"spark-worker-{number}")]
     return _spark(f"Spark worker {number}", "worker.Worker", [*options, f"spark://{LOOPBACK}:{master_port}"])
 

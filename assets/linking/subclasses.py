@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgrec.assets.tables import SCHEMAS, TEXT, read_table, table_path
+from kgrec.assets.tables import TEXT, read_table
 
 WIKIDATA_FILM = "Q11424"
 WIKIDATA_FILM_KINDS = {
@@ -26,9 +26,9 @@ WIKIDATA_FILM_KINDS = {
 
 class TypeHierarchy:
     def __init__(self, facts: Path) -> None:
-        stated = [read_table(facts, "subclasses")] if table_path(facts, "subclasses").exists() else []
+        stated = read_table(facts, "subclasses")
         usual = {"type": list(WIKIDATA_FILM_KINDS), "parent": [WIKIDATA_FILM] * len(WIKIDATA_FILM_KINDS)}
-        self._pairs = pa.concat_tables([*stated, pa.table(usual, SCHEMAS["subclasses"])])
+        self._pairs = pa.concat_tables([stated, pa.table(usual, stated.schema)])
 
     def with_subclasses(self, types: Iterable[str]) -> set[str]:
         return _reached(self._pairs, types, "parent", "type")

@@ -41,6 +41,7 @@ def film_graph(parent, films, people=()):
         parent,
         names=[(film, name, False) for film, name, _ in films] + [(id_, name, False) for name, id_ in others.items()],
         types=[(film, "film.film") for film, _, _ in films] + [(id_, "people.person") for id_ in others.values()],
+        subclasses=[],
         years=[(film, year) for film, _, year in films if year],
         edges=[(film, relation, others[name]) for film, relation, name in people],
     )

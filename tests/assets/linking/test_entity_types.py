@@ -11,7 +11,7 @@ EDGES = [("f1", "genre", "g"), ("f2", "genre", "g"), ("f2", "country", "c"), ("p
 
 
 def choose(folder, titles, wanted=None, types=TYPES, names=NAMES):
-    facts = store(folder, names=[(*pair, False) for pair in names.items()], types=types, edges=EDGES)
+    facts = store(folder, names=[(*pair, False) for pair in names.items()], types=types, subclasses=[], edges=EDGES)
     return choose_entities(facts, wanted, titles)
 
 
