@@ -16,7 +16,7 @@ from kgrec.models.errors import KgrecError
 from kgrec.models.graph import Graph
 from kgrec.models.numerics.threads import torch_threads
 from kgrec.models.system.progress import progress_bar
-from kgrec.models.training.neural_model import choose_device
+from kgrec.models.training.devices import choose_device
 
 HELD_OUT_SHARE = 0.05
 MAX_HELD_OUT = 500

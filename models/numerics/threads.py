@@ -1,6 +1,5 @@
 """Spreading work over the cores that BLAS and torch are allowed, where their own threads would help little."""
 
-import os
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +9,12 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from kgrec.models.system.limits import usable_cores
+
 T = TypeVar("T")
 R = TypeVar("R")
+
+_cores = cache(usable_cores)
 
 MOST_THREADS = 8
 """Each holds a task's arrays, and more would mostly wait for the interpreter."""
@@ -30,6 +33,17 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextmanager
+def usable_threads() -> Iterator[None]:
+    """BLAS and torch count the host's cores. Under a container's CPU quota, that many threads mostly wait."""
+    torch = sys.modules.get("torch")
+    with (
+        _blas().limit(limits=_allowed_threads()),
+        torch_threads(min(torch.get_num_threads() if torch else 1, _cores())),
+    ):
+        yield
 
 
 def in_threads(
@@ -53,7 +67,7 @@ def in_threads(
 
 def _allowed_threads() -> int:
     """BLAS's count, which follows OMP_NUM_THREADS, and is 1 inside a task."""
-    return min((library["num_threads"] for library in _blas().info()), default=os.cpu_count() or 1)
+    return min([_cores(), *(library["num_threads"] for library in _blas().info())])
 
 
 @cache

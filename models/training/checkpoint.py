@@ -35,7 +35,8 @@ GROUPS = ("best", "weights", "optimiser")
 def fit_fingerprint(description: str, data: TrainingData, run: Run) -> str:
     """Differs between two fits that must not resume from each other."""
     digest = hashlib.sha256(repr((description, run.seed, run.objective, run.choices, data.graph.n_nodes)).encode())
-    arrays = [data.positives.indptr, data.positives.indices, data.graph.triples, data.graph.editions]
+    arrays = [*data.events.state("events").values(), data.graph.triples, data.graph.editions]
+    arrays += [] if data.valid is None else [data.valid.targets.indptr, data.valid.targets.indices]
     for pairs in (data.negatives, data.valid.pairs if data.valid else None):
         arrays += [] if pairs is None else [pairs.users, pairs.items, pairs.labels]
     arrays += [] if run.embeddings is None else [run.embeddings.nodes]

@@ -47,24 +47,15 @@ from kgrec.models.data import TrainingData, Users
 from kgrec.models.errors import KgrecError
 from kgrec.models.graph import Graph
 from kgrec.models.training.batches import Batch
+from kgrec.models.training.devices import choose_device
 from kgrec.models.training.loop import Loop
 from kgrec.models.training.network import Network, load_tensors
-from kgrec.models.training.processes import team_for
+from kgrec.models.training.processes import process_group_for
 from kgrec.models.training.settings import Loss, TrainingSettings
 from kgrec.models.training.tensors import indices, table
 
 S = TypeVar("S", bound=TrainingSettings)
 N = TypeVar("N", bound=Network)
-
-
-def choose_device(name: str) -> torch.device:
-    """ "auto" is CUDA where there is one, and the CPU otherwise."""
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        return torch.empty(0, device=name).device
-    except (AssertionError, RuntimeError) as error:
-        raise KgrecError(f'the device \'{name}\' is not available. Set device = "auto" or "cpu".') from error
 
 
 @contextmanager
@@ -99,8 +90,8 @@ class NeuralModel(Model[S], Generic[S, N]):
         """An untrained network on the CPU. Loading calls it too, so leave costly work to `Network.prepare`."""
 
     def fit(self, data: TrainingData, run: Run) -> None:
-        with torch.random.fork_rng(devices=[]), denormals_as_zero(), team_for(self, data, run) as team:
-            self.choices = {"epochs": self.start(data, run).train(team)}
+        with torch.random.fork_rng(devices=[]), denormals_as_zero(), process_group_for(self, data, run) as group:
+            self.choices = {"epochs": self.start(data, run).train(group)}
 
     @torch.no_grad()
     def start(self, data: TrainingData, run: Run) -> Loop:

@@ -39,10 +39,10 @@ def update(values: Tensor, means: Tensor, squares: Tensor, gradients: Tensor, co
 
 def update_rows(whole: list[Tensor], rows: Tensor, gradients: Tensor, decays: Tensor, constants: Constants) -> None:
     """`update` on some rows of the values, means and squares, with `decays * values` added to the gradients."""
-    values, means, squares = parts = [tensor.index_select(0, rows) for tensor in whole]
+    values, means, squares = chosen = [tensor.index_select(0, rows) for tensor in whole]
     update(values, means, squares, gradients.addcmul(values, decays[:, None]), constants)
-    for tensor, part in zip(whole, parts, strict=True):
-        tensor.index_copy_(0, rows, part)
+    for tensor, updated in zip(whole, chosen, strict=True):
+        tensor.index_copy_(0, rows, updated)
 
 
 def update_rows_on_cpu(
@@ -82,7 +82,7 @@ class LazyAdam:
             gradient, parameter.grad = parameter.grad, None
             if gradient is None:
                 continue
-            means, squares, touched = (self.state[f"{name}.{part}"] for part in ("mean", "square", "touched"))
+            means, squares, touched = (self.state[f"{name}.{key}"] for key in ("mean", "square", "touched"))
             if not gradient.is_sparse:
                 update(parameter, means, squares, gradient.add(parameter, alpha=l2), constants)
                 continue

@@ -1,19 +1,21 @@
-"""Data-parallel training on torch.distributed: processes that split each batch and add up their gradients."""
+"""Data-parallel training: processes that split each batch, with DistributedDataParallel to average their gradients."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from kgrec.models.arrays import Array
-from kgrec.models.training.optimiser import gradient_rows
+from kgrec.models.training.batches import Batch
 
-ABSENT, DENSE = -1, -2
+BatchLoss = Callable[[Batch], Tensor]
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     """This process's place among those that train one model. Alone, it exchanges nothing."""
 
     rank: int = 0
@@ -24,60 +26,55 @@ class Team:
         """The leader validates, writes checkpoints and shows progress."""
         return self.rank == 0
 
-    def share(self, rows: Array) -> Array:
-        return np.array_split(rows, self.size)[self.rank]
+    def share(self, rows: Array) -> tuple[Array, float]:
+        """This process's rows of a batch, and their weight in the mean over processes. Each must take every step."""
+        mine = np.array_split(rows, self.size)[self.rank]
+        return mine if len(mine) else rows[:1], self.size * len(mine) / len(rows)
 
-    def gather(self, tensor: Tensor) -> list[Tensor]:
-        """Every process's `tensor`, which must have one shape, on the CPU."""
+    def gather(self, values: list[float]) -> list[list[float]]:
+        """Every process's `values`, which must be equally many."""
         if self.size == 1:
-            return [tensor]
-        found = [torch.empty_like(tensor, device="cpu") for _ in range(self.size)]
-        distributed.all_gather(found, tensor.cpu())
-        return found
+            return [values]
+        found = [torch.empty(len(values), dtype=torch.float64) for _ in range(self.size)]
+        distributed.all_gather(found, torch.tensor(values, dtype=torch.float64))
+        return [each.tolist() for each in found]
 
-    def agrees_on(self, numbers: list[int]) -> bool:
-        return all(theirs.tolist() == numbers for theirs in self.gather(torch.tensor(numbers)))
+    def agrees_on(self, values: list[float]) -> bool:
+        return all(theirs == values for theirs in self.gather(values))
 
     def leaders(self, value: float) -> float:
-        return self.gather(torch.tensor(value, dtype=torch.float64))[0].item()
+        return self.gather([value])[0][0]
 
-    @torch.no_grad()
-    def add_up(self, parameters: list[Tensor], loss: float) -> float:
-        """Give each process the sum of all gradients, and return that of the losses. Tables send touched rows only."""
-        if self.size == 1:
-            return loss
-        touched = {
-            place: gradient_rows(parameter.grad)
-            for place, parameter in enumerate(parameters)
-            if parameter.grad is not None and parameter.grad.is_sparse
+    def mean(self, value: float) -> float:
+        return sum(theirs for (theirs,) in self.gather([value])) / self.size
+
+
+ALONE = ProcessGroup()
+Team = ProcessGroup
+
+
+def in_parallel(loss: BatchLoss, weights: nn.Module, sample: Batch) -> BatchLoss:
+    """`loss`, whose `backward` leaves each process with the mean of all their gradients."""
+    return DistributedDataParallel(_Replica(loss, weights, sample))
+
+
+class _Replica(nn.Module):
+    """What DistributedDataParallel must see: no buffers, and as tables only those that get sparse gradients."""
+
+    def __init__(self, loss: BatchLoss, weights: nn.Module, sample: Batch) -> None:
+        super().__init__()
+        self.loss = loss
+        parameters = [parameter for parameter in weights.parameters() if parameter.requires_grad]
+        gradients = torch.autograd.grad(loss(sample), parameters, allow_unused=True)
+        sparse = {
+            each for each, found in zip(parameters, gradients, strict=True) if found is not None and found.is_sparse
         }
-        mine = [
-            len(touched[place][0]) if place in touched else ABSENT if parameter.grad is None else DENSE
-            for place, parameter in enumerate(parameters)
-        ]
-        dense = []
-        for place, kinds in enumerate(torch.stack(self.gather(torch.tensor(mine)), 1).tolist()):
-            if DENSE in kinds:
-                dense.append(parameters[place])
-            elif max(kinds) != ABSENT:
-                self._add_rows(parameters[place], touched.get(place), [max(kind, 0) for kind in kinds])
-        return self._add_dense(dense, loss)
-
-    def _add_rows(self, table: Tensor, touched: tuple[Tensor, Tensor] | None, counts: list[int]) -> None:
-        rows, values = torch.zeros(max(counts), dtype=torch.int64), table.new_zeros(max(counts), *table.shape[1:])
-        if touched is not None:
-            rows[: counts[self.rank]], values[: counts[self.rank]] = touched
-        rows, values = (
-            torch.cat([part[:count] for part, count in zip(self.gather(padded), counts, strict=True)])
-            for padded in (rows, values)
+        self.tables = nn.ModuleList(
+            each for each in weights.modules() if isinstance(each, nn.Embedding) and each.weight in sparse
         )
-        table.grad = torch.sparse_coo_tensor(rows[None], values, table.shape, check_invariants=False).to(table.device)
+        self.dense = nn.ParameterList(each for each in parameters if each not in sparse)
 
-    def _add_dense(self, parameters: list[Tensor], loss: float) -> float:
-        gradients = [torch.zeros_like(each) if each.grad is None else each.grad.to_dense() for each in parameters]
-        flat = torch.cat([torch.tensor([loss]), *(gradient.reshape(-1).cpu() for gradient in gradients)])
-        distributed.all_reduce(flat)
-        total, *sums = flat.split([1, *(each.numel() for each in parameters)])
-        for parameter, gradient in zip(parameters, sums, strict=True):
-            parameter.grad = gradient.view_as(parameter).to(parameter.device)
-        return total.item()
+    def forward(self, batch: Batch) -> Tensor:
+        """Every parameter takes part, since the exchange waits for a gradient of each."""
+        everything = (*(table(batch.users[:0]) for table in self.tables), *self.dense)
+        return self.loss(batch) + 0 * sum(each.sum() for each in everything)

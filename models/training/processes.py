@@ -1,4 +1,4 @@
-"""Starting a team's processes, or joining those of a launcher."""
+"""Starting the processes of a group, or joining those of a launcher."""
 
 import atexit
 import os
@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
@@ -20,16 +19,18 @@ from kgrec.models.contract import Model, Run
 from kgrec.models.data import TrainingData
 from kgrec.models.errors import KgrecError
 from kgrec.models.numerics.threads import torch_threads
-from kgrec.models.training.process_group import Team
+from kgrec.models.system.scratch import scratch_folder
+from kgrec.models.training.devices import choose_device
+from kgrec.models.training.process_group import ALONE, ProcessGroup
 
 READY = b"ready\n"
 
 
 @contextmanager
-def team_for(model: Model[Any], data: TrainingData, run: Run) -> Iterator[Team]:
+def process_group_for(model: Model[Any], data: TrainingData, run: Run) -> Iterator[ProcessGroup]:
     size = model.settings.processes
     if size == 1:
-        yield Team()
+        yield ALONE
         return
     with ExitStack() as stack:
         if distributed.is_torchelastic_launched() and not distributed.is_initialized():
@@ -42,9 +43,9 @@ def team_for(model: Model[Any], data: TrainingData, run: Run) -> Iterator[Team]:
                 f"{model.name} has processes = {size}, but {distributed.get_world_size()} were launched. "
                 "Make the two equal."
             )
-        if torch.cuda.is_available():
+        if choose_device(run.device).type == "cuda":
             torch.cuda.set_device(distributed.get_rank() % torch.cuda.device_count())
-        yield Team(distributed.get_rank(), size)
+        yield ProcessGroup(distributed.get_rank(), size)
 
 
 def _leave_group() -> None:
@@ -64,7 +65,7 @@ def _local_processes(model: Model[Any], data: TrainingData, run: Run) -> Iterato
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": str(threads_each)}
     job = (type(model)(model.settings), data, replace(run, on_epoch=_ignore_epoch, submodels={}))
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="kgrec-training-")))
+        folder = stack.enter_context(scratch_folder())
         log = stack.enter_context((folder / "log").open("a+"))
         others = []
         for rank in range(1, size):

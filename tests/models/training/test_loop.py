@@ -9,7 +9,7 @@ from kgrec.models.contract import Run
 from kgrec.models.errors import KgrecError
 from kgrec.models.evaluation.objective import validation_score
 from kgrec.models.testing.planted import planted_dataset
-from kgrec.models.training import loop
+from kgrec.models.training import epochs, loop
 from tests.support.small_network import factors
 
 DATASET = planted_dataset()
@@ -89,7 +89,7 @@ def test_a_seed_decides_the_result_and_leaves_torch_as_it_was():
 
 
 def test_an_interrupted_fit_resumes_to_the_same_result(tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "WORK_PER_CHECKPOINT", 0)
+    monkeypatch.setattr(epochs, "WORK_PER_CHECKPOINT", 0)
     whole, all_figures = fitted()
     checkpoint = tmp_path / "fit" / "checkpoint"
     interrupt(checkpoint, after=5)

@@ -33,9 +33,7 @@ with open(sys.argv[1], "w") as file:
 
 
 def trainers():
-    return [
-        child for child in psutil.Process().children() if any("kgrec-training-" in word for word in child.cmdline())
-    ]
+    return [child for child in psutil.Process().children() if any("import follow" in word for word in child.cmdline())]
 
 
 def test_two_processes_reach_the_accuracy_of_one_and_listen_on_loopback_alone(capfd):
