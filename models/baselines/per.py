@@ -31,8 +31,6 @@ PAPER_SETTINGS: dict[str, Any] = AS_PUBLISHED | {
     "dim": 20,
 }
 
-CLUSTERING_ROUNDS = 10
-
 
 class PerSettings(GraphBaselineSettings):
     paths: int = Field(6, ge=0, le=64)
@@ -45,12 +43,12 @@ class PerSettings(GraphBaselineSettings):
     """Weight of the L2 penalty: `l2` times each parameter is added to its gradient."""
 
 
-def cluster_centres(directions: Tensor, n_clusters: int) -> Tensor:
-    """Spherical k-means."""
-    centres = directions[torch.randint(len(directions), (n_clusters,))]
-    for _ in range(CLUSTERING_ROUNDS):
-        centres = normalize(centres.index_add(0, (directions @ centres.T).argmax(1), directions))
-    return centres
+def cluster_centres(directions: Tensor, n_clusters: int, random: np.random.Generator) -> Tensor:
+    """[n_clusters, dim] of unit length, by k-means. A cluster that ends up empty is all zeros."""
+    from scipy.cluster.vq import kmeans  # Scoring never pays for this import.
+
+    found, _ = kmeans(directions.numpy(force=True), min(n_clusters, len(directions)), iter=1, thresh=1e-3, seed=random)
+    return normalize(directions.new_tensor(np.pad(found, ((0, n_clusters - len(found)), (0, 0)))))
 
 
 class PerNetwork(GraphNetwork):
@@ -77,7 +75,7 @@ class PerNetwork(GraphNetwork):
             torch.from_numpy(np.hstack(side)).to(self.intercept) for side in zip(*factors, strict=True)
         )
         tastes = sparse_product(data.positives, self.history_factors[:, : settings.dim].contiguous())
-        self.centres = cluster_centres(normalize(tastes), settings.clusters)
+        self.centres = cluster_centres(normalize(tastes), settings.clusters, random)
 
     def _user_vectors(self, sums: Tensor, lengths: Tensor) -> Tensor:
         """[batch, paths * dim]: each path's factors, times the user's weight for that path."""

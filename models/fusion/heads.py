@@ -4,6 +4,7 @@ A prior holds each head near the network alone, so a small validation set moves 
 """
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from scipy.special import expit, log_softmax
@@ -17,7 +18,6 @@ CLICK_INPUTS = (*MODELS, *PAIR_SIGNALS, *ITEM_SIGNALS, "constant")
 """No signal of the user alone: under a random split, a short history foretells held-out positives, taste aside."""
 SIGNAL_DEVIATION = 0.1
 """Of the prior on a signal's weight. The other weights have 1."""
-NEWTON_STEPS = 30
 
 Head = dict[str, float]
 Derivatives = Callable[[Array], tuple[float, Array, Array]]
@@ -59,19 +59,18 @@ def fit_ranking_head(inputs: Array, liked: Array, allowed: Array) -> Head:
 
 
 def _most_probable(derivatives: Derivatives, names: tuple[str, ...]) -> Head:
-    """Newton's method, halving any step that overshoots."""
+    """`derivatives` gives the loss, its gradient and its curvature, to which this adds the prior's."""
+    from scipy.optimize import minimize  # Scoring never pays for this import.
+
     prior = np.array([name == "network" for name in names], np.float64)
     precision = np.array([SIGNAL_DEVIATION**-2 if name in SIGNALS else 1 for name in names])
-    best, least, step = prior, np.inf, np.zeros(len(names))
-    for _ in range(NEWTON_STEPS):
-        weights = best + step
-        loss, gradient, curvature = derivatives(weights)
-        loss += precision @ (weights - prior) ** 2 / 2
-        if loss > least:
-            step /= 2
-            continue
-        best, least = weights, loss
-        step = -np.linalg.solve(curvature + np.diag(precision), gradient + precision * (weights - prior))
-        if np.abs(step).max() < 1e-4:
-            break
-    return dict(zip(names, best.round(5).tolist(), strict=True))
+
+    @cache
+    def posterior(*weights: float) -> tuple[float, Array, Array]:
+        (loss, gradient, curvature), gap = derivatives(np.array(weights)), weights - prior
+        return loss + precision @ gap**2 / 2, gradient + precision * gap, curvature + np.diag(precision)
+
+    best = minimize(
+        lambda x: posterior(*x)[:2], prior, method="trust-exact", jac=True, hess=lambda x: posterior(*x)[2], tol=1e-3
+    )
+    return dict(zip(names, best.x.round(5).tolist(), strict=True))

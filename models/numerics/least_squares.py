@@ -1,5 +1,7 @@
 """Weighted matrix factorisation by alternating least squares (Hu, Koren and Volinsky, ICDM 2008)."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -10,6 +12,8 @@ UNSEEN_WEIGHT = 0.3
 PENALTY = 6.0
 ROUNDS = 4
 GRADIENT_STEPS = 4
+ENTRIES_PER_BLOCK = 8192
+"""Their factors stay in the cache."""
 MOST_POSITIVES = 1_000_000
 """More than this are thinned by sampling users, as the factors have few dimensions to settle."""
 
@@ -47,11 +51,13 @@ def _inner(left: Array, right: Array) -> Array:
 
 
 def _whitening(factors: Array) -> Array:
-    """The change of basis that turns the part of the normal equations that all rows share into the identity."""
+    """The change of basis that turns the term of the normal equations that all rows share into the identity."""
     shared = UNSEEN_WEIGHT * factors.T @ factors + PENALTY * np.eye(factors.shape[1])
     return np.linalg.inv(np.linalg.cholesky(shared)).T.astype(np.float32)
 
 
 def _solve(rows: csr_array, factors: Array) -> Array:
     basis = _whitening(factors)
-    return fold_in(rows, factors @ basis) @ basis.T
+    whitened, edges = factors @ basis, np.searchsorted(rows.indptr, np.arange(0, rows.nnz, ENTRIES_PER_BLOCK)[1:])
+    blocks = [rows[start:stop] for start, stop in pairwise([0, *edges, rows.shape[0]])]
+    return np.vstack([fold_in(block, whitened) for block in blocks]) @ basis.T

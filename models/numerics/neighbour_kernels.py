@@ -1,4 +1,7 @@
-"""The loops behind `neighbours`. Memory is one row of similarities, never the whole matrix."""
+"""The loop behind `rating_neighbours`. Memory is one row of similarities, never the whole matrix.
+
+It keeps a heap, since `topk` reads dense rows, whose cost would grow with the square of the catalogue.
+"""
 
 import numpy as np
 
@@ -54,14 +57,3 @@ def keep_most_corated(
             sums[candidate, 0] = sums[candidate, 1] = 0
             if candidate != item and (value, -candidate) > (values[row, 0], -items[row, 0]):
                 _keep(items[row], values[row], candidate, value)
-
-
-@compiled
-def keep_largest(scores: Array, row_groups: Array, column_groups: Array, items: Array, values: Array) -> None:
-    """Fill the heaps [rows, k] from `scores` [rows, columns], passing over columns of the row's own group."""
-    for row in range(len(scores)):
-        worst = values[row, 0]
-        for column in range(scores.shape[1]):
-            if scores[row, column] > worst and column_groups[column] != row_groups[row]:
-                _keep(items[row], values[row], np.int32(column), scores[row, column])
-                worst = values[row, 0]

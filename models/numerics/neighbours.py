@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from kgrec.models.arrays import Array, entry_rows, sparse_matrix
 from kgrec.models.numerics.threads import in_threads
-from kgrec.models.numerics.topk import NO_ITEM
+from kgrec.models.numerics.topk import NO_ITEM, best_items
 from kgrec.models.system.progress import progress_bar
 
 ITEMS_PER_PASS = 256
@@ -40,9 +40,7 @@ def rating_neighbours(ratings: csr_array, k: int, shrinkage: float = 0.0, min_si
 
     Only similarities over `min_similarity` make neighbours.
     """
-    from kgrec.models.numerics.neighbour_kernels import (
-        keep_most_corated,  # Only fitting needs it, and it imports numba.
-    )
+    from kgrec.models.numerics.neighbour_kernels import keep_most_corated  # Scoring never pays for numba.
 
     k = _list_length(k, ratings.shape[1])
     by_user = _unit_columns(_thinned(ratings))
@@ -51,6 +49,8 @@ def rating_neighbours(ratings: csr_array, k: int, shrinkage: float = 0.0, min_si
 
     def fill(span: slice, items: Array, values: Array) -> None:
         keep_most_corated(both[0], both[1], float(shrinkage), span.start, items, values)
+        order = np.lexsort((items, -values))
+        items[:], values[:] = (np.take_along_axis(heaps, order, 1) for heaps in (items, values))
 
     items, values = _best_lists("Rating neighbours", ratings.shape[1], k, min_similarity, fill)
     return Neighbours(items, np.where(items == NO_ITEM, np.float32(0), values))
@@ -62,17 +62,20 @@ def vector_neighbours(vectors: Array, k: int, editions: Array) -> Neighbours:
     An item whose vector is all zeros has no facts, so it neither has neighbours nor is one. Items with one
     value in `editions` are the same thing, and not each other's neighbours.
     """
-    from kgrec.models.numerics.neighbour_kernels import keep_largest
-
     k = _list_length(k, len(vectors))
     known = np.flatnonzero(vectors.any(1))
-    points, groups = vectors[known].astype(np.float32), editions[known].astype(np.int64)
+    points, groups = vectors[known].astype(np.float32), np.unique(editions[known], return_inverse=True)[1]
+    members = sparse_matrix(groups, np.arange(len(known)), (len(known), len(known)))
     squares, ones = np.square(points).sum(1, keepdims=True), np.ones((len(known), 1), np.float32)
     # One product gives -|a - b|^2 = 2 a.b - |a|^2 - |b|^2.
     left, right = np.hstack([2 * points, -squares, -ones]), np.hstack([points, ones, squares])
 
     def fill(span: slice, items: Array, values: Array) -> None:
-        keep_largest(left[span] @ right.T, groups[span], groups, items, values)
+        closeness = left[span] @ right.T
+        closeness[members[groups[span]].nonzero()] = -np.inf
+        best = best_items(closeness, k)
+        items[:, : best.shape[1]] = best
+        values[:, : best.shape[1]] = np.where(best == NO_ITEM, -np.inf, np.take_along_axis(closeness, best, 1))
 
     places, closeness = _best_lists("Semantic neighbours", len(known), k, -np.inf, fill)
     shape = (len(vectors), k)
@@ -89,15 +92,13 @@ def _list_length(k: int, n_items: int) -> int:
 def _best_lists(
     description: str, n_items: int, k: int, floor: float, fill: Callable[[slice, Array, Array], None]
 ) -> tuple[Array, Array]:
-    """[n_items, k] items and values, best first. `fill` gets heaps full of `floor`, which no tie displaces."""
+    """[n_items, k] items and values, best first. `fill` gets some of their rows, full of `NO_ITEM` and `floor`."""
     shape = (n_items, k)
     items, values = np.full(shape, NO_ITEM, np.int32), np.full(shape, floor, np.float32)
 
     def finish(start: int) -> None:
         span = slice(start, start + ITEMS_PER_PASS)
         fill(span, items[span], values[span])
-        order = np.lexsort((items[span], -values[span]))
-        items[span], values[span] = (np.take_along_axis(heaps[span], order, 1) for heaps in (items, values))
 
     starts = range(0, n_items, ITEMS_PER_PASS)
     with progress_bar(description, len(starts)) as advance:

@@ -162,8 +162,8 @@ class HeadAndTail(ItemRegression):
 
     def _spread(self, matrix: csr_array, items: Array) -> csr_array:
         """Move the columns to their places in the catalogue."""
-        parts = (matrix.data, items[matrix.indices].astype(np.int32), matrix.indptr)
-        return csr_array(parts, shape=(matrix.shape[0], self.rows.shape[1]))
+        arrays = (matrix.data, items[matrix.indices].astype(np.int32), matrix.indptr)
+        return csr_array(arrays, shape=(matrix.shape[0], self.rows.shape[1]))
 
 
 def _without_self(block: Array, columns: Array) -> Array:

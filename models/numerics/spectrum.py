@@ -20,6 +20,7 @@ def leading_directions(matrix: csr_array, rank: int, random: np.random.Generator
     """The top eigenvectors [n_columns, at most rank] of M'M, and their eigenvalues over the largest.
 
     Randomised subspace iteration (Halko, Martinsson and Tropp, SIAM Review 2011). An empty column gets zeros.
+    scikit-learn's also factorises [n_rows, rank] matrices: with eight users an item, it took twice the time and memory.
     """
     size = max(ROWS_PER_PRODUCT, math.ceil(matrix.shape[0] / MOST_PRODUCTS))
     blocks = [matrix[start : start + size] for start in range(0, matrix.shape[0], size)]
