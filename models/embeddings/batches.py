@@ -9,10 +9,9 @@ from torch import Tensor
 
 from kgrec.models.arrays import Array
 from kgrec.models.embeddings.answers import degrees, true_answers
+from kgrec.models.embeddings.blocks import BLOCK, block_slots
 from kgrec.models.embeddings.kernels import flag_answers
 from kgrec.models.embeddings.settings import EmbeddingSettings
-
-BLOCK = 32
 
 
 class Batch(NamedTuple):
@@ -77,12 +76,8 @@ class Sampler:
 def _blocks(kinds: Array, random: np.random.Generator) -> tuple[Array, Array]:
     """[blocks, BLOCK] positions in `kinds`, of one kind in a block and otherwise at random, and their weights."""
     shuffled = random.permutation(len(kinds))
-    narrow = kinds.astype(np.min_scalar_type(kinds.max()))  # 16 bits or fewer sort in linear time
-    by_kind = shuffled[np.argsort(narrow[shuffled], kind="stable")]
-    sizes = np.bincount(kinds)
-    n_blocks = -(-sizes // BLOCK)
-    padding = n_blocks * BLOCK - sizes
-    slots = np.full(n_blocks.sum() * BLOCK, -1)
-    slots[np.arange(len(kinds)) + np.repeat(np.cumsum(padding) - padding, sizes)] = by_kind
-    blocks = slots.reshape(-1, BLOCK)[random.permutation(n_blocks.sum())]
+    slots, block_kinds = block_slots(kinds[shuffled])
+    packed = np.full(len(block_kinds) * BLOCK, -1)
+    packed[slots] = shuffled
+    blocks = packed.reshape(-1, BLOCK)[random.permutation(len(block_kinds))]
     return np.where(blocks < 0, blocks[:, :1], blocks), (blocks >= 0).astype(np.float32)

@@ -1,13 +1,14 @@
-"""TransE and TransR: their vectors, their losses and one step of training."""
+"""TransE and TransR: their vectors and one step of training."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize, softplus
+from torch.nn.functional import normalize
 
 from kgrec.models.embeddings.batches import Batch
+from kgrec.models.embeddings.losses import triple_losses
 from kgrec.models.embeddings.operations import adagrad_step, distances
 from kgrec.models.embeddings.settings import EmbeddingSettings
 
@@ -15,7 +16,7 @@ FAR = 1e9
 """A distance at which a negative costs nothing."""
 
 
-class Table:
+class AdagradTable:
     """Rows that learn by Adagrad. A step costs as much as the rows in it, whatever the table's size."""
 
     def __init__(self, values: Tensor, unit: bool = False) -> None:
@@ -46,9 +47,9 @@ class Translation:
     """
 
     settings: EmbeddingSettings
-    nodes: Table
-    relations: Table
-    matrices: Table | None = None
+    nodes: AdagradTable
+    relations: AdagradTable
+    matrices: AdagradTable | None = None
 
     @classmethod
     def transe(
@@ -63,13 +64,15 @@ class Translation:
             values = torch.from_numpy(random.random((count, settings.dim), np.float32)).sub_(0.5)
             return normalize(values, out=values).to(device)
 
-        return cls(settings, Table(directions(n_nodes), settings.unit_norm), Table(directions(n_relations)))
+        return cls(
+            settings, AdagradTable(directions(n_nodes), settings.unit_norm), AdagradTable(directions(n_relations))
+        )
 
     def to_transr(self) -> "Translation":
         """TransR with identity matrices, so that it starts at this model's distances. The vectors are shared."""
         identity = torch.eye(self.settings.dim, device=self.device).flatten()
         return Translation(
-            self.settings, self.nodes, self.relations, Table(identity.repeat(len(self.relations.values), 1))
+            self.settings, self.nodes, self.relations, AdagradTable(identity.repeat(len(self.relations.values), 1))
         )
 
     @property
@@ -104,20 +107,3 @@ class Translation:
         if self.matrices is None:
             return self.nodes.values
         return self.nodes.values @ self.matrices.values[relation].view(self.settings.dim, -1)
-
-
-def triple_losses(true: Tensor, false: Tensor, settings: EmbeddingSettings) -> Tensor:
-    """[n] losses, from the distances of true triples [n, 1] and of their negatives [n, negatives].
-
-    With s the sharpness, m the margin, and self-adversarial weights w = softmax(-s d_j) held constant:
-        margin    sum_j w_j max(0, m + d - d_j)
-        logistic  softplus(s (d - m)) + sum_j w_j softplus(s (m - d_j))    (Sun et al., ICLR 2019)
-        softmax   log(1 + sum_j exp(s (d - d_j)))
-    """
-    sharpness, margin = settings.sharpness, settings.margin
-    if settings.loss == "softmax":
-        return -torch.log_softmax(torch.cat([true, false], 1) * -sharpness, 1)[:, 0]
-    weights = torch.softmax(false.detach() * -sharpness, 1)
-    if settings.loss == "margin":
-        return (weights * torch.relu(true + margin - false)).sum(1)
-    return softplus(sharpness * (true[:, 0] - margin)) + (weights * softplus(sharpness * (margin - false))).sum(1)

@@ -1,1 +1,1 @@
-"""The parts of PRKG-DI. The model itself is in `recommenders.prkg_di`."""
+"""PRKG-DI: its settings, its network and the model that trains it."""

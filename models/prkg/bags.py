@@ -20,7 +20,7 @@ def ratio(sums: Tensor, totals: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True, eq=False)
-class Facts:
+class AttendedPairs:
     """The (head, relation) pairs through which entries are reached."""
 
     logits: Tensor
@@ -42,7 +42,7 @@ class Bags:
     vectors: Tensor
     pairs: Tensor
     """[entries]: places in `facts`. Unused without them."""
-    facts: Facts | None = None
+    facts: AttendedPairs | None = None
     personalised: bool = False
 
     def __len__(self) -> int:

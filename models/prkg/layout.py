@@ -16,14 +16,14 @@ compiled = compiler(error_model="numpy", nogil=True)
 class Numbered(NamedTuple):
     offsets: Array
     rows: Array
-    """[entries]: places in `Layout.nodes`."""
+    """[entries]: places in `BatchLayout.nodes`."""
     masses: Array
     pairs: Array
     """[entries]: places among the layout's pairs. Unused at hop 0."""
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class BatchLayout:
     nodes: Array
     """The distinct nodes, in order."""
     heads: Numbered
@@ -55,14 +55,14 @@ class Arranger:
         self.links = links
         self.nodes, self.pairs = Numbering(links.graph.n_nodes), Numbering(len(links.pair_heads))
 
-    def lay_out(self, views: list[list[Sets]]) -> Layout:
+    def lay_out(self, views: list[list[Sets]]) -> BatchLayout:
         numbered = [[_start(view[0]), *map(self._hop, view[1:])] for view in views]
         pairs = self.pairs.renumber([hop.pairs for view in numbered for hop in view[1:]])
         all_heads = self.links.pair_heads[pairs]
         is_new = np.diff(all_heads, prepend=-1) > 0
         heads = _start(singletons(all_heads[is_new]))
         nodes = self.nodes.renumber([heads.rows, *(sets.rows for view in numbered for sets in view)])
-        return Layout(nodes, heads, np.cumsum(is_new) - 1, self.links.pair_relations[pairs], numbered)
+        return BatchLayout(nodes, heads, np.cumsum(is_new) - 1, self.links.pair_relations[pairs], numbered)
 
     def _hop(self, sets: Sets) -> Numbered:
         tails, pairs = _edges(self.links.edges, sets.members)

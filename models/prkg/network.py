@@ -18,17 +18,17 @@ from kgrec.models.data import TrainingData, Users
 from kgrec.models.graph import Graph
 from kgrec.models.numerics.threads import one_ahead, torch_threads
 from kgrec.models.prkg.attention import Attention, attention_logits
-from kgrec.models.prkg.bags import Bags, Facts, ratio
+from kgrec.models.prkg.bags import AttendedPairs, Bags, ratio
 from kgrec.models.prkg.links import Links
 from kgrec.models.prkg.prediction import ItemViews, Tastes, aggregate
 from kgrec.models.prkg.settings import PrkgDiSettings
-from kgrec.models.prkg.summaries import Propagation, Summary, summaries, with_ones
+from kgrec.models.prkg.summaries import HopSummary, Propagation, summaries, with_ones
 from kgrec.models.training.batches import Batch
 from kgrec.models.training.network import Network
 from kgrec.models.training.tensors import indices, sparse_product, table
 
 if TYPE_CHECKING:
-    from kgrec.models.prkg.layout import Layout, Numbered
+    from kgrec.models.prkg.layout import BatchLayout, Numbered
     from kgrec.models.prkg.sampling import Sets
 
 PAIRS_PER_CHUNK = 16_384
@@ -37,13 +37,13 @@ COMPILED_DEVICE = "cpu"
 
 @dataclass(frozen=True, eq=False)
 class DrawnBatch(Batch):
-    layout: "Layout"
+    layout: "BatchLayout"
     history_sizes: Array
 
 
 class PrkgNetwork(Network):
-    own: Sequence[Summary]
-    collaborative: Sequence[Summary]
+    own: Sequence[HopSummary]
+    collaborative: Sequence[HopSummary]
     """Each item view's summary at each hop."""
 
     def __init__(self, settings: PrkgDiSettings, graph: Graph) -> None:
@@ -136,7 +136,7 @@ class PrkgNetwork(Network):
         sizes = self.links.liked.indptr[users + 1] - self.links.liked.indptr[users]
         return sizes - self.links.liked_editions(users, targets) if self.settings.leave_target_out else sizes
 
-    def _bags(self, layout: "Layout") -> list[list[Bags]]:
+    def _bags(self, layout: "BatchLayout") -> list[list[Bags]]:
         def placed(array: Array) -> Tensor:
             return torch.from_numpy(array).to(self.device)
 
@@ -150,13 +150,15 @@ class PrkgNetwork(Network):
             vectors = Collected.apply(vectors, buffer)
             new_bags, logits = partial(CompiledBags, buffer=buffer), AttentionLogits.apply
 
-        def bags(sets: "Numbered", facts: Facts | None = None, personalised: bool = False) -> Bags:
+        def bags(sets: "Numbered", facts: AttendedPairs | None = None, personalised: bool = False) -> Bags:
             offsets, rows, masses, pairs = map(placed, sets)
             return new_bags(offsets, rows, masses.to(vectors), vectors, pairs, facts, personalised)
 
         relations = placed(layout.pair_relations)
         heads = bags(layout.heads).means()
-        facts = Facts(self.attention(heads, placed(layout.pair_heads), relations, self.relations, logits), relations)
+        facts = AttendedPairs(
+            self.attention(heads, placed(layout.pair_heads), relations, self.relations, logits), relations
+        )
         personalised = [False, *(view[-1].personalised for view in self._summaries)]
         return [
             [bags(start), *(bags(hop, facts, flag) for hop in hops)]
@@ -164,7 +166,7 @@ class PrkgNetwork(Network):
         ]
 
     @property
-    def _summaries(self) -> list[Sequence[Summary]]:
+    def _summaries(self) -> list[Sequence[HopSummary]]:
         return [view for view in (self.own if self.settings.item_view else (), self.collaborative) if view]
 
     def _tastes(self, hops: list[Tensor], history_sizes: Array) -> Tastes:

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from kgrec.models.arrays import Array, entry_rows, sparse_matrix
-from kgrec.models.prkg.bags import Bags, Facts, ratio
+from kgrec.models.prkg.bags import AttendedPairs, Bags, ratio
 from kgrec.models.prkg.links import Links
 from kgrec.models.training.tensors import sparse_product
 
@@ -21,7 +21,7 @@ def with_ones(vectors: Tensor) -> Tensor:
     return nn.functional.pad(vectors, (0, 1), value=1)
 
 
-class Summary(nn.Module):
+class HopSummary(nn.Module):
     """One view at one hop, as a mean vector and a weight per item: per item and relation, if personalised."""
 
     offsets: Tensor
@@ -50,13 +50,13 @@ class Summary(nn.Module):
     def bags(self, n_relations: int) -> Bags:
         """Attention is in the weights already, so all that is left of an entry's pair is its relation."""
         rows, relations = (torch.arange(n, device=self.weights.device) for n in (len(self.weights), n_relations))
-        facts = Facts(self.weights.new_zeros(n_relations), relations) if self.personalised else None
+        facts = AttendedPairs(self.weights.new_zeros(n_relations), relations) if self.personalised else None
         return Bags(self.offsets, rows, self.weights, self.vectors, self.relations, facts, self.personalised)
 
 
-def summaries(n_sets: int, personalised: bool) -> Sequence[Summary]:
+def summaries(n_sets: int, personalised: bool) -> Sequence[HopSummary]:
     """One view's, from hop 0, which has no relations to personalise."""
-    return cast(Sequence[Summary], nn.ModuleList(Summary(personalised and hop > 0) for hop in range(n_sets)))
+    return cast(Sequence[HopSummary], nn.ModuleList(HopSummary(personalised and hop > 0) for hop in range(n_sets)))
 
 
 def _steps(matrix: csr_array, shares: Array) -> csr_array:

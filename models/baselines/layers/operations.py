@@ -6,9 +6,8 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from kgrec.models.training.tensors import sparse_product
-
-BLOCK = 32
+from kgrec.models.embeddings.blocks import BLOCK, block_slots
+from kgrec.models.training.tensors import indices, sparse_product
 
 
 class _FixedProduct(torch.autograd.Function):
@@ -29,17 +28,8 @@ def fixed_product(matrix: csr_array, vectors: Tensor, is_symmetric: bool = False
 
 
 def relation_product(vectors: Tensor, relations: Tensor, matrices: Tensor) -> Tensor:
-    """[n, out]: `vectors[j] @ matrices[relations[j]]`, from [n, dim] vectors and [n_relations, dim, out].
-
-    Rows are packed in blocks of one relation, so a matrix is copied once a block and not once a row.
-    """
-    counts = torch.bincount(relations, minlength=len(matrices))
-    blocks = (counts + BLOCK - 1) // BLOCK
-    padding = blocks * BLOCK - counts
-    order = torch.argsort(relations, stable=True)
-    ranks = torch.empty_like(order).index_copy_(0, order, torch.arange(len(order), device=order.device))
-    slots = ranks + (padding.cumsum(0) - padding)[relations]
-    block_relations = torch.repeat_interleave(blocks)
+    """[n, out]: `vectors[j] @ matrices[relations[j]]`, from [n, dim] vectors and [n_relations, dim, out]."""
+    slots, block_relations = (indices(each, vectors.device) for each in block_slots(relations.numpy(force=True)))
     dim = vectors.shape[1]
     packed = vectors.new_zeros(len(block_relations) * BLOCK, dim).index_copy(0, slots, vectors)
     products = torch.bmm(packed.view(-1, BLOCK, dim), matrices.index_select(0, block_relations))

@@ -1,11 +1,17 @@
-"""TransR as a loss term, for recommenders that learn it together with their own vectors."""
+"""TransR as a loss term, for recommenders that learn it together with their own vectors.
+
+Its packing by relation and its loss are those of `embeddings`. Its weights are the recommender's to optimise.
+"""
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
 
 from kgrec.models.baselines.layers.operations import relation_product
+from kgrec.models.embeddings.losses import triple_losses
+from kgrec.models.embeddings.settings import EmbeddingSettings
 from kgrec.models.training.tensors import table
+
+PAIRWISE = EmbeddingSettings(loss="softmax", sharpness=1)
 
 
 class TransRLoss(nn.Module):
@@ -24,5 +30,5 @@ class TransRLoss(nn.Module):
         others = torch.randint_like(tails, nodes.num_embeddings)
         head, both_tails = nodes(torch.stack([heads, tails, others])).split([1, 2])  # [., size, dim]
         gaps = relation_product((head - both_tails).flatten(0, 1), relations.repeat(2), self.projections)
-        true, false = (gaps.view(2, size, -1) + self.relations(relations)).square().sum(2)
-        return softplus(true - false).mean()
+        true, false = (gaps.view(2, size, -1) + self.relations(relations)).square().sum(2, keepdim=True)
+        return triple_losses(true, false, PAIRWISE).mean()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from kgrec.models.embeddings.link_prediction import LinkPrediction
 from kgrec.models.embeddings.settings import PAPER_TRAINING, EmbeddingSettings
 from kgrec.models.embeddings.training import Trainer, embed_graph, hold_out
-from kgrec.models.embeddings.translation import Table, Translation
+from kgrec.models.embeddings.translation import AdagradTable, Translation
 from kgrec.models.errors import KgrecError
 from kgrec.models.graph import Graph
 from kgrec.models.testing.planted import planted_catalogue
@@ -121,7 +121,7 @@ def test_the_final_vectors_know_the_held_out_facts():
     embeddings = embed_graph(graph, chosen, seed=0)
     held_out = parted(graph, np.random.default_rng(0))[1]
     model = Translation(
-        chosen, Table(torch.from_numpy(embeddings.nodes)), Table(torch.from_numpy(embeddings.relations))
+        chosen, AdagradTable(torch.from_numpy(embeddings.nodes)), AdagradTable(torch.from_numpy(embeddings.relations))
     )
     assert embeddings.metrics["hits_at_10"] < 0.15
     assert LinkPrediction(held_out, graph.triples, graph.n_nodes).metrics(model)["hits_at_10"] > 0.8

@@ -112,9 +112,9 @@ def test_ranks_are_filtered_and_count_only_nodes_with_edges(method, norm):
     true = set(map(tuple, known.tolist()))
     expected = []
     for head, relation, tail in asked.tolist():
-        for rivals in ([(head, relation, n) for n in range(10)], [(n, relation, tail) for n in range(10)]):
+        for negatives in ([(head, relation, n) for n in range(10)], [(n, relation, tail) for n in range(10)]):
             own = plain_distance(model, head, relation, tail)
-            expected.append(1 + sum(int(plain_distance(model, *rival) < own) for rival in set(rivals) - true))
+            expected.append(1 + sum(int(plain_distance(model, *negative) < own) for negative in set(negatives) - true))
     check = LinkPrediction(asked, known, N_NODES)
     assert sorted(check.ranks(model)) == sorted(expected)
     assert check.metrics(model)["mrr"] == pytest.approx(np.mean(1 / np.array(expected)))
