@@ -11,7 +11,7 @@ from kgrec.assets.linking.attributes import AttributeEvidence
 from kgrec.assets.linking.candidates import Candidates, names_of
 from kgrec.assets.linking.matcher import Listing, Matcher
 from kgrec.assets.linking.name_index import NameIndex
-from kgrec.assets.linking.priors import learn_priors
+from kgrec.assets.linking.priors import learn_priors, undated_odds
 from kgrec.assets.linking.settings import LinkingSettings
 from kgrec.assets.linking.variants import NO_YEAR, Form, Title, read_title
 
@@ -41,7 +41,10 @@ def build_matcher(candidates: Candidates, sample: Sequence[Listing], settings: L
     )
     priors = learn_priors(facts, years, candidates.seniority(), entities, media)
     weight = _lookalike_weight(sample, names, settings.min_similarity)
-    return Matcher(settings, names, priors, attributes, _years_are_editions(anchors, years), weight)
+    editions = _years_are_editions(anchors, years)
+    stated = np.array([title.year or (NO_YEAR if editions else item.year) for item, title, _ in anchors], np.int32)
+    undated = undated_odds(stated[stated != NO_YEAR], years[entities[stated != NO_YEAR]] == NO_YEAR)
+    return Matcher(settings, names, priors, attributes, editions, weight, undated)
 
 
 def _anchors(sample: Sequence[Listing], names: NameIndex) -> Iterator[Anchor]:

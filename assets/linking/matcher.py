@@ -1,6 +1,6 @@
 """The matcher's core: from one item to its likeliest entities, and whether to trust the first."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -19,6 +19,8 @@ NOBODY = -1
 SAME_YEAR, NEAR_YEAR, OTHER_YEAR, UNKNOWN_YEAR = 5.0, -0.7, -10.0, -2.5
 BEYOND_TOLERANCE = (-4.5, -7.0, -8.5)
 """For each of the first years past `year_tolerance`. A remake seldom comes so soon."""
+MOST_UNDATED_UNIQUENESS = 1.2
+"""An undated namesake may be a remake of any year, however rare its name."""
 BEYOND_ATTRIBUTES = -2.0
 """Sequels share cast and crew, so attributes cannot make up for a missing subtitle or the wrong year."""
 DOUBT_LEFT_BY_YEAR = 0.2
@@ -60,6 +62,8 @@ class Matcher:
     """The catalogue's year column dates the disc or the printing, so it only bounds the work's year."""
     lookalike_weight: float
     """From 1 where the catalogue's near names are no commoner than chance makes them, to 0 where most are slips."""
+    undated_odds: Mapping[int, float]
+    """By a title's year: how much likelier than usual its entity is to have no date."""
 
     @property
     def years(self) -> NDArray[np.int32]:
@@ -125,10 +129,11 @@ class Matcher:
             return np.zeros(len(hits.entities))
         years = self.years[hits.entities]
         excess = np.abs(years - year) - self.settings.year_tolerance
-        bands = np.array((NEAR_YEAR, *BEYOND_TOLERANCE, OTHER_YEAR - hits.uniqueness))
-        evidence = bands.take(excess, mode="clip")
-        evidence[years == NO_YEAR] = UNKNOWN_YEAR * self._dated_share
-        return np.where(years == year, SAME_YEAR, evidence + hits.uniqueness)
+        bands = np.append(np.add((NEAR_YEAR, *BEYOND_TOLERANCE), hits.uniqueness), OTHER_YEAR)
+        evidence = np.where(years == year, SAME_YEAR, bands.take(excess, mode="clip"))
+        undated = UNKNOWN_YEAR * self._dated_share + self.undated_odds.get(year, 0)
+        evidence[years == NO_YEAR] = undated + min(hits.uniqueness, MOST_UNDATED_UNIQUENESS)
+        return evidence
 
     def _doubts(self, hits: Hits, year: int) -> NDArray[np.floating]:
         is_backed = (np.abs(self.years[hits.entities] - year) <= self.settings.year_tolerance) & (year != NO_YEAR)

@@ -21,18 +21,23 @@ UNSEEN_NAMES = 10_000
 TELLING_RARITY, ODDS_PER_RARITY, BEST_ODDS, EMPTY_WORDS_GAIN = 21.0, 0.5, -1.0, 3.0
 
 
-class WordCounts(Counter[str]):
+class WordCounts:
     """How many names have each word."""
 
-    names = 0
+    def __init__(self) -> None:
+        self._names = 0
+        self._counts = Counter[str]()
+
+    def __getitem__(self, word: str) -> int:
+        return self._counts[word]
 
     def add(self, words: Iterable[str]) -> None:
-        self.names += 1
-        self.update(set(words))
+        self._names += 1
+        self._counts.update(set(words))
 
     def rarity(self, words: Iterable[str]) -> float:
         """Minus the log of the chance that a name has all these words. One that no other name has gives 9 or more."""
-        return sum(log((self.names + UNSEEN_NAMES) / max(self[word], 1)) for word in set(words) - SMALL_WORDS)
+        return sum(log((self._names + UNSEEN_NAMES) / max(self[word], 1)) for word in set(words) - SMALL_WORDS)
 
 
 class PartialNames:

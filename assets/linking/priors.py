@@ -43,6 +43,17 @@ def learn_priors(
     return (priors - typical).astype(np.float32)
 
 
+def undated_odds(title_years: NDArray[np.int32], is_undated: NDArray[np.bool_]) -> dict[int, float]:
+    """For each year in the anchors' titles, the log of how much oftener than usual their entity has no date.
+
+    A graph lacks the dates of what was still to come when it was made, and seldom those of a classic.
+    """
+    distinct, places = np.unique(title_years, return_inverse=True)
+    undated = np.bincount(places, is_undated) @ _nearness(distinct)
+    expected = np.bincount(places) @ _nearness(distinct) * is_undated.sum() / max(len(places), 1)
+    return dict(zip(distinct.tolist(), np.log((undated + 1) / (expected + 1)).tolist(), strict=True))
+
+
 def _resemblance(features: csr_array, anchors: NDArray[np.int32]) -> NDArray[np.floating]:
     stocked = np.zeros(features.shape[0], bool)
     stocked[anchors] = True
@@ -64,10 +75,14 @@ def _periods(years: NDArray[np.int32], anchors: NDArray[np.int32], media: NDArra
     distinct, places = np.unique(years, return_inverse=True)
     counts = np.zeros((len(MEDIA) + 1, len(distinct)))
     np.add.at(counts, (media, places[anchors]), 1)
-    counts = counts @ np.exp(-0.5 * (np.subtract.outer(distinct, distinct) / PERIOD_SPREAD) ** 2)
+    counts = counts @ _nearness(distinct)
     shares = (np.bincount(media, minlength=len(counts))[:, None] + 1) / (len(media) + len(counts))
     expected = shares * counts.sum(axis=0)
     return np.where(distinct == NO_YEAR, 0, np.log((counts + 3) / (expected + 3)))[:, places]
+
+
+def _nearness(years: NDArray[np.int32]) -> NDArray[np.floating]:
+    return np.exp(-0.5 * (np.subtract.outer(years, years) / PERIOD_SPREAD) ** 2)
 
 
 def _one_hot(values: NDArray[np.floating]) -> csr_array:

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -165,6 +166,20 @@ def test_near_names_link_in_a_catalogue_that_is_full_of_slips(tmp_path):
     spelt_well = [Listing(name) for _, name, _ in films[3:]] + [Listing(slip) for slip in slips[:3]]
     assert linker(graph, films, spelt_well)(slips[0]) == "no match"
     assert linker(graph, films, [Listing(slip) for slip in slips])(slips[0]) == "f000"
+
+
+def test_the_copy_that_spark_sends_to_its_workers_matches_alike(graph):
+    matcher = build_matcher(Candidates(graph, pa.array(sorted(film for film, _, _ in FILMS))), [], LinkingSettings())
+    items = [Listing("Ann Vale in the Silent Harbour", 1984), Listing("Lantern", 1964), Listing("Moth Invadder")]
+    assert list(map(pickle.loads(pickle.dumps(matcher)).match, items)) == list(map(matcher.match, items))
+
+
+def test_an_undated_entity_suits_the_years_for_which_the_graph_lacks_dates(tmp_path):
+    names = invented_names(300)
+    films = [(f"f{number:03}", name, 1950 if number > 30 else None) for number, name in enumerate(names)]
+    link = linker(film_graph(tmp_path, films), films, [Listing(name, year or 2020) for _, name, year in films[1:]])
+    matched = [link(names[0][:2] + names[0][3:], year) for year in (2020, 1950)]
+    assert matched == ["f000", "contradicted"]
 
 
 def test_settings_move_the_limits(graph):
