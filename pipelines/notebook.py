@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -24,7 +24,7 @@ from kgrec.models.system.files import replacing, write_atomically
 from kgrec.pipelines.config import DEFAULT_CONFIG
 from kgrec.pipelines.running import run_dataset
 
-Table = pd.DataFrame | pa.Table | str | Path
+Table: TypeAlias = pd.DataFrame | pa.Table | str | Path
 _MARK = "# Written by kgrec.pipelines.notebook.train, which replaces it on each call.\n"
 
 

@@ -3,8 +3,10 @@
 import csv
 import html
 import re
+from collections.abc import Iterable
 
 import pandas as pd
+import pyarrow as pa
 
 from kgrec.assets.ingestion.cells import LIST_MARK, cell
 from kgrec.assets.ingestion.layout import column_name, plain
@@ -64,6 +66,11 @@ def why_not_facts(values: pd.Series) -> str | None:
 def unescape(text: str) -> str:
     """Only whole HTML entities: "Q&notes" stays as it is."""
     return re.sub(r"&#?\w{1,30};", lambda entity: html.unescape(entity[0]), text) if "&" in text else text
+
+
+def prose(texts: Iterable[str | None]) -> pa.Array:
+    """Titles or descriptions, each on one line."""
+    return pa.array([" ".join(unescape(text or "").split()) or None for text in texts], pa.string())
 
 
 def split_cells(header: str, cells: pd.Series) -> pd.Series:

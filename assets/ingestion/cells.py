@@ -22,7 +22,7 @@ def cell(value: Any) -> str | None:
     if isinstance(value, list | tuple | set):
         return "".join(LIST_MARK + text.lstrip(LIST_MARK) for text in map(cell, value) if text)
     if isinstance(value, float | Decimal):
-        if value == value and abs(value) < 1e28 and value % 1 == 0:
+        if value == value and abs(float(value)) < 1e28 and value % 1 == 0:
             return str(int(value))
         return re.sub(_LIKE_THOUSANDS, r"\g<1>0", str(value)) if value == value else None
     return value.hex() if isinstance(value, memoryview | bytes) else str(value)

@@ -1,5 +1,6 @@
 """A catalogue's columns of text, as the numbers, flags and times that they spell."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import pyarrow as pa
@@ -8,7 +9,8 @@ import pyarrow.compute as pc
 from kgrec.assets.ingestion.layout import plain
 from kgrec.assets.ingestion.rejects import RejectLog
 from kgrec.assets.ingestion.settings import Source
-from kgrec.assets.ingestion.values import FLAGS, AmbiguousNumber, NumberReader, as_flags, matches, or_null
+from kgrec.assets.ingestion.times import TimeReader
+from kgrec.assets.ingestion.values import FLAGS, Ambiguous, NumberReader, as_flags, matches, or_null
 
 _STOCK = (
     FLAGS
@@ -18,45 +20,59 @@ _STOCK = (
     | dict.fromkeys(("outofstock", "soldout", "unavailable", "notavailable", "inactive", "discontinued"), False)
 )
 _NEGATED = frozenset({"outofstock", "soldout", "unavailable", "discontinued"})
+_DATE = r"^(\d{4}[/-]\d\d?[/-]\d\d?|\d\d?[/.-]\d\d?[/.-]\d{4}|\d\d?[ -]\pL{3,9}[ -]\d{4}|\pL{3,9} \d\d?, \d{4})"
 _CODE = r"^0\d+$|^\d{16,}$"
 
 
-def typed(header: str, cells: pa.Array, source: Source, log: RejectLog) -> pa.Array:
-    """The narrowest type that holds every cell. A price is a number, and null where it has none."""
-    cells = or_null(cells)
-    start = cells.drop_null()[:20]
-    is_price = plain(header).endswith(("price", "cost"))
-    if not len(start):
-        return cells
-    if is_price or (pc.all(matches(start, r"\d")).as_py() and not pc.any(matches(cells, _CODE)).as_py()):
+class ColumnTyper:
+    """Gives each column the narrowest type that holds every cell. A price is a number, and null where it has none."""
+
+    def __init__(self, source: Source, log: RejectLog) -> None:
+        self._source, self._log = source, log
+        self._prices = NumberReader(source.decimal)
+
+    def __call__(self, header: str, cells: pa.Array) -> pa.Array:
+        cells = or_null(cells)
+        start = cells.drop_null()[:20]
         try:
-            numbers = NumberReader(source.decimal).read(cells.fill_null(""))
-        except AmbiguousNumber as error:
-            log.warnings.append(f"The items' column '{header}' stays text, since {error}")
-            return cells
-        if numbers.null_count == cells.null_count:
+            for column in self._readings(header, cells, start) if len(start) else ():
+                if column.null_count == cells.null_count:
+                    return column
+                if _is_price(header) and column.null_count < len(column):
+                    unread = cells.filter(column.is_null()).drop_null()
+                    self._warn(header, f"is no number for {len(unread):,} items, as in '{unread[0].as_py()[:40]}'.")
+                    return column
+        except Ambiguous as error:
+            self._warn(header, f"stays text, since {error}")
+        return cells
+
+    def _readings(self, header: str, cells: pa.Array, start: pa.Array) -> Iterator[pa.Array]:
+        """A reading is tried only where the first cells allow it, since one that fails on every row is slow."""
+        texts = cells.fill_null("")
+        if _is_price(header):
+            yield self._prices.read(texts, header)
+        elif pc.all(matches(start, _DATE)).as_py():
+            yield TimeReader(self._source.day_first).read(texts, header).cast(pa.timestamp("ms", "UTC"))
+        elif pc.all(matches(start, r"\pN")).as_py() and not pc.any(matches(cells, _CODE)).as_py():
+            numbers = NumberReader(self._source.decimal, self._prices).read(texts, header)
             with suppress(pa.ArrowInvalid):
-                return numbers if is_price else cells.cast(pa.int64())
-            return numbers
-        if is_price and numbers.null_count < len(numbers):
-            unread = cells.filter(numbers.is_null()).drop_null()
-            log.warnings.append(
-                f"{len(unread):,} items have no '{header}', since it is not a number, as in '{unread[0].as_py()[:40]}'."
-            )
-            return numbers
-    if not as_flags(start).null_count and (flags := as_flags(cells)).null_count == cells.null_count:
-        return flags
-    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
-        with suppress(pa.ArrowInvalid):
-            start.cast(kind)  # A cast that fails on every row is slow.
-            return cells.cast(kind).cast(pa.timestamp("ms", "UTC"), safe=False)
-    return cells
+                yield numbers.cast(pa.int64())
+            yield numbers
+        elif not as_flags(start).null_count:
+            yield as_flags(cells)
+
+    def _warn(self, header: str, problem: str) -> None:
+        self._log.warnings.append(f"The items' column '{header}' {problem}")
+
+
+def _is_price(header: str) -> bool:
+    return plain(header).endswith(("price", "cost"))
 
 
 def availability(header: str, cells: pa.Array, log: RejectLog) -> pa.Array:
     """Whether each item may be shown, from a flag, a count or a shop's word. An empty cell rules nothing out."""
     cells = or_null(cells)
-    found = pc.greater(NumberReader(".").read(cells.fill_null("")), 0)
+    found = pc.greater(NumberReader(".").read(cells.fill_null(""), header), 0)
     words = pc.if_else(found.is_null(), cells, None).dictionary_encode()
     meanings = [_STOCK.get(plain(word.rpartition("/")[2])) for word in words.dictionary.to_pylist()]
     if None in meanings:

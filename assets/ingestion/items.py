@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kgrec.assets.ingestion.attributes import split_cells, unescape, why_not_by_name, why_not_facts
+from kgrec.assets.ingestion.attributes import prose, split_cells, why_not_by_name, why_not_facts
 from kgrec.assets.ingestion.cells import LIST_MARK
 from kgrec.assets.ingestion.identifiers import untagged
-from kgrec.assets.ingestion.item_columns import availability, typed
+from kgrec.assets.ingestion.item_columns import ColumnTyper, availability
 from kgrec.assets.ingestion.layout import ITEM_HEADERS, TableLayout, column_name, plain
 from kgrec.assets.ingestion.rejects import RejectLog, listing, open_reject_log
 from kgrec.assets.ingestion.rows import OTHER
@@ -97,57 +97,70 @@ def _item_tables(source: ItemsSource, files: list[SourceFile], log: RejectLog) -
     last = rows[~rows.index.duplicated(keep="last")]
     log.drop("repeated item", len(rows) - len(last))
     summary = log.summary(files, len(last))
-    columns = _role_columns(last, source, log)
 
     # A query's export has a row for each genre of a film. A row in a later file, or with a new title, replaces it.
     identity = [name for name in ("file", "title", "year") if name in rows]
     current = rows[(rows[identity] == last[identity].reindex(rows.index)).all(axis=1)]
+    columns, typer = _role_columns(last, source, log), ColumnTyper(source, log)
     roles = {header.strip(): role for role, header in log.columns.items()}
     facts, passed_over = [SCHEMAS["attributes"].empty_table()], {}
     for header, cells in _other_columns(current).items():
         name, role = column_name(header), roles.get(header)
-        is_chosen = plain(name) in map(plain, source.attributes or ())
-        if role not in (None, "available") and not is_chosen:
-            continue
-        column = typed(name, _text(cells[~cells.index.duplicated(keep="last")].reindex(last.index)), source, log)
-        is_list = column.type == pa.string() and cells.str.startswith((LIST_MARK, "[")).any()
-        reason = (
-            None if is_chosen else "not in `attributes`" if source.attributes is not None else why_not_by_name(name)
-        )
-        if is_list or not (reason or (role and not is_chosen)):
-            values = split_cells(header, cells)
-            if is_chosen and values.empty:
-                raise KgrecError(f"{files[0].name}: the column '{name}' has no values. Take it out of `attributes`.")
-            reason = reason or (None if is_chosen else why_not_facts(values))
+        if role in (None, "available") or _is_chosen(name, source):
+            column = typer(name, _text(cells[~cells.index.duplicated(keep="last")].reindex(last.index)))
+            values, reason = _values(header, cells, column.type, source, is_stock=role == "available")
             if not reason:
                 attribute = pa.repeat(name.removeprefix("details.").lower(), len(values))
                 facts.append(pa.table([_text(values.index), attribute, _text(values)], schema=facts[0].schema))
-            if is_list or (column.type == pa.string() and not reason and values.index.has_duplicates):
-                column = _lists(values, last.index)
-        if reason and not role:
-            passed_over[name] = reason
-        columns.setdefault(name, column)
+            elif not role:
+                passed_over[name] = reason
+            is_list = column.type == pa.string() and (
+                _holds_lists(cells) or (not reason and values.index.has_duplicates)
+            )
+            columns.setdefault(name, _lists(values, last.index) if is_list else column)
 
-    attributes = pa.concat_tables(facts)
-    counts = attributes["attribute"].to_pandas().value_counts().to_dict()
-    summary.counts |= {
-        "with a title": len(last) - columns["title"].null_count,
-        "with a year": len(last) - columns["year"].null_count,
-        "attributes": counts,
-        "columns passed over": passed_over,
+    table = pa.table(columns, metadata={OTHER_IDS: json.dumps(_other_ids(source, log, columns))})
+    tables = ItemTables(table, pa.concat_tables(facts), summary)
+    _summarise(tables, passed_over, merged=len(current) > len(last))
+    return tables
+
+
+def _is_chosen(name: str, source: ItemsSource) -> bool:
+    return plain(name) in map(plain, source.attributes or ())
+
+
+def _holds_lists(cells: pd.Series) -> bool:
+    return bool((cells.str.startswith(LIST_MARK) | cells.str.fullmatch(r"\[[^\]]*\]|\[\s*[\[{].*\]")).any())
+
+
+def _values(
+    header: str, cells: pd.Series, kind: pa.DataType, source: ItemsSource, is_stock: bool
+) -> tuple[pd.Series, str | None]:
+    """A column's separate values, and why they are no facts, if they are not."""
+    name = column_name(header)
+    if _is_chosen(name, source):
+        if (values := split_cells(header, cells)).empty:
+            raise KgrecError(f"The items' column '{name}' has no values. Take it out of `attributes`.")
+        return values, None
+    reason = "not in `attributes`" if source.attributes is not None else "stock" if is_stock else why_not_by_name(name)
+    reason = reason or (None if kind in (pa.string(), pa.bool_()) else "numbers or dates")
+    values = split_cells(header, cells if not reason or _holds_lists(cells) else cells[:0])
+    return values, reason or why_not_facts(values)
+
+
+def _summarise(tables: ItemTables, passed_over: dict[str, str], merged: bool) -> None:
+    summary, counts = tables.summary, tables.attributes["attribute"].to_pandas().value_counts().to_dict()
+    summary.counts |= {f"with a {name}": len(tables.columns[name].drop_null()) for name in ("title", "year")}
+    summary.counts |= {"attributes": counts, "columns passed over": passed_over}
+    reasons = [f"{name} ({why})" for name, why in passed_over.items()]
+    notes = {
+        f"Facts of the graph: {listing(counts)}.": counts,
+        f"Kept, but not as facts: {listing(reasons)}.": reasons,
+        "Where an item has several rows, it has the facts of them all.": merged,
     }
-    summary.notes += [f"Facts of the graph: {listing(counts)}."] if counts else []
-    if passed_over:
-        summary.notes.append(
-            f"Kept, but not as facts: {listing([f'{name} ({why})' for name, why in passed_over.items()])}."
-        )
-    if len(current) > len(last):
-        summary.notes.append("Where an item has several rows, it has the facts of them all.")
-    if "title" not in log.columns:
+    summary.notes += [note for note, applies in notes.items() if applies]
+    if "title" not in summary.counts["columns"]:
         summary.notes.append('No column was taken for the title. If there is one, set `columns = { title = "..." }`.')
-    return ItemTables(
-        pa.table(columns, metadata={OTHER_IDS: json.dumps(_other_ids(source, log, columns))}), attributes, summary
-    )
 
 
 def _role_columns(items: pd.DataFrame, source: ItemsSource, log: RejectLog) -> dict[str, pa.Array]:
@@ -158,9 +171,9 @@ def _role_columns(items: pd.DataFrame, source: ItemsSource, log: RejectLog) -> d
     return {
         "item": _text(items.index),
         "available": availability(log.columns.get("available", ""), _text(items.get("available", absent)), log),
-        "title": _prose(items.get("title", absent)),
+        "title": prose(items.get("title", absent).tolist()),
         "year": pa.array(years, pa.int32()),
-    } | ({"description": _prose(items["description"])} if "description" in items else {})
+    } | ({"description": prose(items["description"].tolist())} if "description" in items else {})
 
 
 def _other_ids(source: ItemsSource, log: RejectLog, columns: Iterable[str]) -> list[str]:
@@ -174,12 +187,11 @@ def _other_ids(source: ItemsSource, log: RejectLog, columns: Iterable[str]) -> l
 def _read_cells(source: ItemsSource, files: list[SourceFile], log: RejectLog) -> pd.DataFrame:
     """By item: the text of each role and of each column, and the `file` that the row is from."""
     seen: set[str] = set()
-    chosen = {plain(name) for name in source.attributes or ()}
 
     def keeps(header: str) -> bool:
         name = "genres" if header.endswith(_FLAG) else column_name(header)
         seen.add(name)
-        return bool(name) and (not name.startswith(_SPRAWLING) or not why_not_by_name(name) or plain(name) in chosen)
+        return bool(name) and (not name.startswith(_SPRAWLING) or not why_not_by_name(name) or _is_chosen(name, source))
 
     batches = [
         pa.table(
@@ -204,10 +216,6 @@ def _other_columns(rows: pd.DataFrame) -> dict[str, pd.Series]:
 
 def _text(cells: pd.Series | pd.Index) -> pa.Array:
     return pa.table([pa.array(cells, pa.string())], [""])[0].combine_chunks().cast(pa.string())
-
-
-def _prose(cells: pd.Series) -> pa.Array:
-    return pa.array([" ".join(unescape(text).split()) or None for text in cells.tolist()], pa.string())
 
 
 def _lists(values: pd.Series, items: pd.Index) -> pa.Array:

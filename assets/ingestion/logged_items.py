@@ -4,6 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgrec.assets.ingestion.attributes import prose
+
 
 class LoggedItems:
     """Each item's earliest title and price, so that later rows change nothing. Returns are passed over."""
@@ -32,4 +34,6 @@ class LoggedItems:
         items = pa.chunked_array([chunk for rows in found.values() for chunk in rows["item"].chunks], pa.string())
         items = items.unique().sort()
         columns = {role: rows[role].take(pc.index_in(items, rows["item"])) for role, rows in found.items()}
+        if "title" in columns:
+            columns["title"] = prose(columns["title"].to_pylist())
         return pa.table({"item": items, **columns})

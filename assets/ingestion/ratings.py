@@ -111,7 +111,7 @@ def read_ratings(source: RatingsSource, files: list[SourceFile], out: Path, desc
             tally["rows"] += len(rows)
             tally["anonymous"] += table["user"].null_count
             tally["in a session"] += len(rows) - table["session"].null_count
-            tally["unrated"] += columns["rating"].null_count if "rating" in columns else 0
+            tally["unrated"] += table["rating"].null_count if "rating" in columns else 0
         described = logged.table()
         if "title" in log.columns and "title" not in described.column_names:
             log.unused[log.columns.pop("title")] = None
@@ -128,8 +128,12 @@ def read_ratings(source: RatingsSource, files: list[SourceFile], out: Path, desc
 
 def _typed(batches: Iterator[Rows], source: RatingsSource, tally: Counter[str]) -> Iterator[Rows]:
     for _, of_one_file in groupby(batches, lambda rows: rows.table.file):
+        rating = NumberReader(source.decimal)
+        price = NumberReader(source.decimal, rating)
         readers: dict[str, Callable[[Rows, str], pa.Array]] = {
-            **{role: NumberReader(source.decimal) for role in ("rating", "quantity", "price")},
+            "rating": rating,
+            "price": price,
+            "quantity": NumberReader(source.decimal, rating, price),
             **dict.fromkeys(("session", "title"), lambda rows, role: or_null(rows.columns[role])),
             "time": TimeReader(source.day_first),
             "label": lambda rows, role: as_flags(rows.columns[role]).cast(pa.int8()),

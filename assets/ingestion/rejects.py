@@ -85,8 +85,8 @@ class RejectLog:
         allowed = max(self._share * self.rows_in, 1 if self._share else 0)
         if self._first and (self._rejected - self.dropped[self.tolerated] > allowed or self._rejected == self.rows_in):
             raise KgrecError(
-                f"{self._describe_rejects()}: {self._first[3][:100]!r}. The limit is {100 * self._share:g}%. Correct the file or this "
-                "source's `columns` or `format`, or raise its `max_reject_share`."
+                f"{self._describe_rejects()}: {self._first[3][:100]!r}. The limit is {100 * self._share:g}%. "
+                "Correct the file or this source's `columns` or `format`, or raise its `max_reject_share`."
             )
 
     def _describe_rejects(self) -> str:

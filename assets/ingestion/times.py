@@ -12,9 +12,7 @@ import pyarrow.compute as pc
 from dateutil import parser as date_parser
 from pandas.tseries.api import guess_datetime_format
 
-from kgrec.assets.ingestion.rows import Rows
-from kgrec.assets.ingestion.values import floats, matches
-from kgrec.models.errors import KgrecError
+from kgrec.assets.ingestion.values import Ambiguous, ColumnReader, floats, matches
 
 EARLIEST, LATEST = (round(datetime(year, 1, 1, tzinfo=UTC).timestamp() * 1000) for year in (1900, 2200))
 _NAMED_OFFSET = re.compile(r"\b(?:GMT|UTC?) ?([+\u2212-]) ?(\d\d?):?(\d\d)?\b(?: ?\(.*\))?", re.IGNORECASE)
@@ -25,22 +23,20 @@ _LATEST_SECONDS = 1e11
 """The year 5138. A larger count is of milliseconds, microseconds or nanoseconds."""
 
 
-class TimeReader:
-    """Reads one column of one file as milliseconds since 1970. A time with no zone is taken as UTC."""
+class TimeReader(ColumnReader):
+    """Reads milliseconds since 1970. A time with no zone is taken as UTC."""
 
     def __init__(self, day_first: bool | None) -> None:
         self._day_first = day_first
 
-    def __call__(self, rows: Rows, role: str) -> pa.Array:
+    def read(self, column: pa.Array, header: str) -> pa.Array:
         """Null outside the years 1900 to 2199, where a time is a placeholder or a mistake."""
-        times = self._read(rows, role)
+        times = self._read(column, says_date="date" in header.lower())
         return pc.if_else(pc.and_(pc.greater_equal(times, EARLIEST), pc.less(times, LATEST)), times, None)
 
-    def _read(self, rows: Rows, role: str) -> pa.Array:
-        column = rows.columns[role]
+    def _read(self, column: pa.Array, says_date: bool) -> pa.Array:
         if pa.types.is_timestamp(column.type):
             return _milliseconds(column)
-        says_date = "date" in rows.table.headers.get(role, role).lower()
         if column.type != pa.string():
             return _from_count(column, says_date)
         if pc.min(pc.binary_length(column)).as_py() == 0:
@@ -60,7 +56,7 @@ class TimeReader:
         written = pc.if_else(pc.is_null(counts), column, None).dictionary_encode()
         texts = written.dictionary.to_pylist()
         if self._day_first is None:
-            self._day_first = _find_order(texts, column, rows)
+            self._day_first = _find_order(texts, column)
         return pc.coalesce(
             counts, self._parse_dates([_NAMED_OFFSET.sub(_plain_offset, text) for text in texts]).take(written.indices)
         )
@@ -101,7 +97,7 @@ def _plain_offset(zone: re.Match[str]) -> str:
     return f"{'+' if zone[1] == '+' else '-'}{zone[2]:0>2}{zone[3] or '00'}"
 
 
-def _find_order(texts: list[str], column: pa.Array, rows: Rows) -> bool | None:
+def _find_order(texts: list[str], column: pa.Array) -> bool | None:
     """Whether the day comes first, if any date shows it. With dots, it always does."""
     dates = [parts for parts in map(_DAY_AND_MONTH.match, texts) if parts]
     day_first = any(int(parts[1]) > 12 >= int(parts[3]) for parts in dates)
@@ -110,10 +106,10 @@ def _find_order(texts: list[str], column: pa.Array, rows: Rows) -> bool | None:
         return day_first
     for parts in dates:
         if parts[2] != "." and int(parts[1]) != int(parts[3]) and max(int(parts[1]), int(parts[3])) <= 12:
-            place = rows.place(pc.index(column, parts.string).as_py())
-            raise KgrecError(
-                f"{place}: the date '{parts.string}' may have the day or the month "
-                "first. Set this source's `day_first` to true or false."
+            raise Ambiguous(
+                f"the date '{parts.string}' may have the day or the month first. "
+                "Set this source's `day_first` to true or false.",
+                pc.index(column, parts.string).as_py(),
             )
     return None
 

@@ -1,6 +1,7 @@
 """Ids, flags and numbers, however they are spelled. What cannot be read is null; what is ambiguous is refused."""
 
 import re
+from abc import ABC, abstractmethod
 
 import numpy as np
 import pyarrow as pa
@@ -10,12 +11,15 @@ from kgrec.assets.ingestion.rows import Rows, flags
 from kgrec.models.errors import KgrecError
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-_CURRENCY = r"(?:\b(?:US|CA|AU|R))?[\s\x{a0}]*(?:\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR)[\s\x{a0}]*"
+_SPELLINGS = (
+    (r"(?:\b(?:US|CA|AU|R))? *(?:\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR) *", ""),
+    (r"[ '’](\d{3})", r"\1"),
+    (r"^(?:−([\d.,]+)|\(([\d.,]+)\)|([\d.,]+)-)$", r"-\1\2\3"),  # An accountant's negatives.
+)
 FLAGS = dict.fromkeys(("1", "true", "yes", "y", "t"), True) | dict.fromkeys(("0", "false", "no", "n", "f"), False)
-_NO_VALUE = pa.array(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"])
+_NO_VALUE = pa.array(["", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"])
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}({0}\d{{3}})+({1}\d*)?$"
 _EITHER_MARK = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
-_GROUP_SPACE = "[ \u00a0\u202f'’](\\d{3})"
 
 
 def matches(texts: pa.Array, pattern: str) -> pa.Array:
@@ -65,50 +69,63 @@ class IdReader:
         return pc.if_else(pc.equal(ids, ""), ids, or_null(ids)).take(distinct.indices)
 
 
-class AmbiguousNumber(KgrecError):
-    def __init__(self, text: str, position: int) -> None:
-        super().__init__(
-            f'the mark in \'{text}\' may set off decimals or thousands. Set this source\'s `decimal` to "," or ".".'
-        )
-        self.position = position
+class Ambiguous(KgrecError):
+    """A cell that has two readings, between which only a setting can choose."""
+
+    def __init__(self, message: str, row: int) -> None:
+        super().__init__(message)
+        self.row = row
 
 
-class NumberReader:
-    """Reads one column of one file, and remembers its decimal mark from batch to batch."""
-
-    def __init__(self, decimal: str | None) -> None:
-        self._decimal = decimal
+class ColumnReader(ABC):
+    """Reads one column of one file, and remembers from batch to batch what the values have shown."""
 
     def __call__(self, rows: Rows, role: str) -> pa.Array:
         try:
-            return self.read(rows.columns[role])
-        except AmbiguousNumber as error:
-            raise KgrecError(f"{rows.place(error.position)}: {error}") from None
+            return self.read(rows.columns[role], rows.table.headers.get(role, role))
+        except Ambiguous as error:
+            raise KgrecError(f"{rows.place(error.row)}: {error}") from None
 
-    def read(self, column: pa.Array) -> pa.Array:
+    @abstractmethod
+    def read(self, column: pa.Array, header: str) -> pa.Array: ...
+
+
+class NumberReader(ColumnReader):
+    """Where its own values do not show the decimal mark, it takes that of the columns that it is `like`."""
+
+    def __init__(self, decimal: str | None, *like: "NumberReader") -> None:
+        self._decimal, self._like = decimal, like
+
+    def read(self, column: pa.Array, header: str) -> pa.Array:
         if column.type != pa.string():
             return _finite(column.cast(pa.float64()))
         distinct = column.dictionary_encode()
-        texts = pc.replace_substring_regex(distinct.dictionary, _CURRENCY, "")
-        texts = pc.replace_substring_regex(texts, _GROUP_SPACE, r"\1")
-        self._decimal = self._decimal or _find_mark(texts, distinct)
+        texts = pc.utf8_normalize(distinct.dictionary, "NFKC")
+        for pattern, plainer in _SPELLINGS:
+            texts = pc.replace_substring_regex(texts, pattern, plainer)
+        self._decimal = self._decimal or self._find_mark(texts, distinct)
         decimal, group = (",", ".") if self._decimal == "," else (".", ",")
         grouped = matches(texts, _GROUPED.format(re.escape(group), re.escape(decimal)))
         texts = pc.if_else(grouped, pc.replace_substring(texts, group, ""), texts)
         return _finite(floats(pc.replace_substring(texts, ",", "."))).take(distinct.indices)
 
-
-def _find_mark(texts: pa.Array, column: pa.DictionaryArray) -> str | None:
-    open_to_both = matches(texts, _EITHER_MARK)
-    telling = texts.filter(pc.invert(open_to_both))
-    commas = pc.any(matches(telling, r"^[+-]?(\d*,\d+|\d+(\.\d{3})+,\d+|\d+(\.\d{3}){2,})$")).as_py()
-    points = pc.any(matches(telling, r"^[+-]?(\d*\.\d+|\d+(,\d{3})+\.\d+|\d+(,\d{3}){2,})$")).as_py()
-    if bool(commas) != bool(points):
-        return "," if commas else "."
-    if pc.any(matches(column.dictionary, "^-?[$£¥₹]")).as_py():
-        return "."
-    # 4.125 is an ordinary rating. Beside 351, and with no other decimals, 13.883 may be a count of plays.
-    marks = "[,.]" if not points and pc.any(matches(telling, r"^\d{2,3}$")).as_py() else ","
-    for at in np.flatnonzero(flags(pc.and_(open_to_both, matches(texts, marks))))[:1]:
-        raise AmbiguousNumber(column.dictionary[at].as_py(), pc.index(column.indices, at).as_py())
-    return None
+    def _find_mark(self, texts: pa.Array, column: pa.DictionaryArray) -> str | None:
+        open_to_both = matches(texts, _EITHER_MARK)
+        telling = texts.filter(pc.invert(open_to_both))
+        commas = pc.any(matches(telling, r"^[+-]?(\d*,\d+|\d+(\.\d{3})+,\d+|\d+(\.\d{3}){2,})$")).as_py()
+        points = pc.any(matches(telling, r"^[+-]?(\d*\.\d+|\d+(,\d{3})+\.\d+|\d+(,\d{3}){2,})$")).as_py()
+        if bool(commas) != bool(points):
+            return "," if commas else "."
+        if pc.any(matches(column.dictionary, "^-?[$£¥₹]")).as_py():
+            return "."
+        if mark := next((other._decimal for other in self._like if other._decimal), None):
+            return mark
+        # 4.125 is an ordinary rating. Beside 351, and with no other decimals, 13.883 may be a count of plays.
+        marks = "[,.]" if not points and pc.any(matches(telling, r"^\d{2,3}$")).as_py() else ","
+        for at in np.flatnonzero(flags(pc.and_(open_to_both, matches(texts, marks))))[:1]:
+            raise Ambiguous(
+                f"the mark in '{column.dictionary[at]}' may set off decimals or thousands. "
+                'Set this source\'s `decimal` to "," or ".".',
+                pc.index(column.indices, at).as_py(),
+            )
+        return None

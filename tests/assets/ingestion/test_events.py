@@ -92,3 +92,8 @@ def test_real_logs(real_data, name, rows, anonymous, role):
     summary = ratings(real_data / name / "events.csv.gz").summary
     assert (summary.rows_out, summary.counts["anonymous"], summary.warnings) == (rows, anonymous, [])
     assert summary.counts["columns"].keys() >= {"time", "session", role}
+
+
+def test_quantities_follow_the_files_decimal_mark_and_an_accountants_signs():
+    content = "user;item;price;qty\n" + "".join(f"u;i;2,55;{cell}\n" for cell in ("1.200", "(2)", "3-", "−4"))
+    assert ratings(content).rows("ratings", "quantity") == [(1200,), (-2,), (-3,), (-4,)]

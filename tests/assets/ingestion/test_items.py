@@ -174,3 +174,10 @@ def test_a_last_title_may_hold_the_separator():
 def test_a_named_column_must_yield_something(settings):
     with pytest.raises(KgrecError, match=r"no values|no year"):
         items("item,brand,made\n1,N/A,long ago\n", **settings)
+
+
+def test_a_written_date_is_a_time_and_no_fact_unless_it_is_ambiguous():
+    result = items("item,added,made\n1,25 Mar 2024,01/02/2024\n")
+    ((added, made),) = result.rows("item_columns", "added", "made")
+    assert (added.date().isoformat(), made, result.rows("attributes")) == ("2024-03-25", "01/02/2024", [])
+    assert "`day_first`" in result.summary.warnings[0]
