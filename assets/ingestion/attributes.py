@@ -3,14 +3,15 @@
 import csv
 import html
 import re
-from collections.abc import Iterable
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kgrec.assets.ingestion.cells import LIST_MARK, cell
 from kgrec.assets.ingestion.layout import column_name, plain
 from kgrec.assets.ingestion.records import parse_literal
+from kgrec.assets.ingestion.values import NO_VALUE
 
 MAX_MEAN_WORDS = 6
 """Longer values are free text."""
@@ -29,9 +30,7 @@ _NOT_FACTS = {
     "price or stock": "price|cost|discount|sale|stock|instock|available|availability|inventory|quantity|qty",
     "would leak test rows": "rank|rating|vote|count|popularity|related|also|bought|similar|sold",
 }
-_NO_VALUE = frozenset(
-    {"", "na", "#n/a", "<na>", "(no genres listed)", "n/a", "nan", "null", "none", "unknown", "\\n", "-"}
-)
+_NO_VALUE = pa.array([None, *NO_VALUE, "(no genres listed)", "unknown"])
 _COMMA = re.compile(r",(?!\s*(?:Jr|Sr|Inc|Ltd|LLC|I{2,3})\b)")
 
 
@@ -68,28 +67,39 @@ def unescape(text: str) -> str:
     return re.sub(r"&#?\w{1,30};", lambda entity: html.unescape(entity[0]), text) if "&" in text else text
 
 
-def prose(texts: Iterable[str | None]) -> pa.Array:
-    """Titles or descriptions, each on one line."""
-    return pa.array([" ".join(unescape(text or "").split()) or None for text in texts], pa.string())
+def prose(texts: pa.Array) -> pa.Array:
+    """Each on one line, with single spaces, or null if it is empty."""
+    escaped = pc.match_substring(texts, "&").fill_null(False)
+    texts = pc.replace_with_mask(
+        texts, escaped, pa.array(map(unescape, texts.filter(escaped).to_pylist()), pa.string())
+    )
+    return _single_spaced(texts)
+
+
+def _single_spaced(texts: pa.Array) -> pa.Array:
+    texts = pc.utf8_trim_whitespace(texts)
+    uneven = pc.or_(pc.invert(pc.ascii_is_printable(texts)), pc.match_substring(texts, "  ")).fill_null(False)
+    evened = pa.array([" ".join(text.split()) for text in texts.filter(uneven).to_pylist()], pa.string())
+    texts = pc.replace_with_mask(texts, uneven, evened)
+    return pc.if_else(pc.equal(texts, ""), None, texts)
 
 
 def split_cells(header: str, cells: pd.Series) -> pd.Series:
     """The separate values of each item, from its cells."""
-    texts = {text: unescape(text) for text in cells.unique().tolist()}
-    commas = bool(_LISTS.fullmatch(plain(header.rpartition(".")[2]))) or _commas_separate(set(texts.values()))
-    lists = {}
-    for text, unescaped in texts.items():
-        values = (" ".join(value.split()) for value in _pieces(header, unescaped, commas))
-        lists[text] = [value for value in values if value.lower() not in _NO_VALUE]
-    pairs = dict.fromkeys(
-        (item, value) for item, text in zip(cells.index.tolist(), cells.tolist(), strict=True) for value in lists[text]
-    )
-    return pd.Series([value for _, value in pairs], [item for item, _ in pairs], str)
+    codes, distinct = cells.factorize()
+    texts = [unescape(text) for text in distinct.tolist()]
+    commas = bool(_LISTS.fullmatch(plain(header.rpartition(".")[2]))) or _commas_separate(set(texts))
+    lists = pa.array([_pieces(header, text, commas) for text in texts], pa.list_(pa.string())).take(codes)
+    values = _single_spaced(lists.flatten())
+    pairs = pa.table({"row": pc.list_parent_indices(lists), "value": values})
+    found = pairs.filter(pc.invert(pc.is_in(pc.ascii_lower(values), _NO_VALUE))).to_pandas()
+    found = found.assign(item=cells.index[found["row"]]).drop_duplicates(["item", "value"])
+    return found.set_index("item")["value"]
 
 
 def _commas_separate(texts: set[str]) -> bool:
     """The parts of "France, Italy" also stand alone in other rows. Those of "Hitchcock, Alfred" do not."""
-    joined = [parts for parts in map(_COMMA.split, texts) if len(parts) > 1]
+    joined = [parts for parts in (_COMMA.split(text) for text in texts if "," in text) if len(parts) > 1]
     lists = sum(any(part.strip() in texts for part in parts) for parts in joined)
     return lists > max(len(joined) / 4, len(texts) / 100)
 

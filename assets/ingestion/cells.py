@@ -20,7 +20,8 @@ def cell(value: Any) -> str | None:
     if isinstance(value, dict):
         return cell(value.get("name"))
     if isinstance(value, list | tuple | set):
-        return "".join(LIST_MARK + text.lstrip(LIST_MARK) for text in map(cell, value) if text)
+        texts = [each if isinstance(each, str) else (cell(each) or "").lstrip(LIST_MARK) for each in value]
+        return LIST_MARK.join(["", *filter(None, texts)])
     if isinstance(value, float | Decimal):
         if value == value and abs(float(value)) < 1e28 and value % 1 == 0:
             return str(int(value))

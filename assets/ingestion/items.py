@@ -31,8 +31,8 @@ _MOVIELENS_100K_GENRES = (
 OTHER_IDS = b"ids"
 """The key, in the metadata of `item_columns`, of the headers that could be the item's."""
 _FLAG = ":flag"
-_SPRAWLING = ("details.", "related.", "salesRank.")
-"""Amazon's nested objects, which have thousands of keys."""
+_SPRAWLING = re.compile(r"(details|related|salesRank)\.|also_|similar_item|bought_together")
+"""Amazon's objects with thousands of keys, and its long lists of other items. No rule needs them."""
 
 
 def _headerless(name: str, separator: str, rows: list[list[str]]) -> list[str] | None:
@@ -171,9 +171,9 @@ def _role_columns(items: pd.DataFrame, source: ItemsSource, log: RejectLog) -> d
     return {
         "item": _text(items.index),
         "available": availability(log.columns.get("available", ""), _text(items.get("available", absent)), log),
-        "title": prose(items.get("title", absent).tolist()),
+        "title": prose(_text(items.get("title", absent))),
         "year": pa.array(years, pa.int32()),
-    } | ({"description": prose(items["description"].tolist())} if "description" in items else {})
+    } | ({"description": prose(_text(items["description"]))} if "description" in items else {})
 
 
 def _other_ids(source: ItemsSource, log: RejectLog, columns: Iterable[str]) -> list[str]:
@@ -191,7 +191,7 @@ def _read_cells(source: ItemsSource, files: list[SourceFile], log: RejectLog) ->
     def keeps(header: str) -> bool:
         name = "genres" if header.endswith(_FLAG) else column_name(header)
         seen.add(name)
-        return bool(name) and (not name.startswith(_SPRAWLING) or not why_not_by_name(name) or _is_chosen(name, source))
+        return bool(name) and (not _SPRAWLING.match(name) or not why_not_by_name(name) or _is_chosen(name, source))
 
     batches = [
         pa.table(

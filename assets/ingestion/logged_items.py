@@ -35,5 +35,5 @@ class LoggedItems:
         items = items.unique().sort()
         columns = {role: rows[role].take(pc.index_in(items, rows["item"])) for role, rows in found.items()}
         if "title" in columns:
-            columns["title"] = prose(columns["title"].to_pylist())
+            columns["title"] = prose(columns["title"].combine_chunks())
         return pa.table({"item": items, **columns})

@@ -17,7 +17,7 @@ _SPELLINGS = (
     (r"^(?:−([\d.,]+)|\(([\d.,]+)\)|([\d.,]+)-)$", r"-\1\2\3"),  # An accountant's negatives.
 )
 FLAGS = dict.fromkeys(("1", "true", "yes", "y", "t"), True) | dict.fromkeys(("0", "false", "no", "n", "f"), False)
-_NO_VALUE = pa.array(["", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"])
+NO_VALUE = ("", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n")
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}({0}\d{{3}})+({1}\d*)?$"
 _EITHER_MARK = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
@@ -36,7 +36,10 @@ def _finite(numbers: pa.Array) -> pa.Array:
 
 def or_null(texts: pa.Array) -> pa.Array:
     """With null for an empty cell, and for the words that exporters write in one."""
-    return pc.if_else(pc.is_in(pc.ascii_lower(texts), _NO_VALUE), None, texts) if texts.type == pa.string() else texts
+    if texts.type != pa.string():
+        return texts
+    absent = pc.is_in(pc.ascii_lower(texts), pa.array(NO_VALUE))
+    return pc.if_else(absent, None, texts) if absent.true_count else texts
 
 
 def as_flags(texts: pa.Array) -> pa.Array:

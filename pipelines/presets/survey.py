@@ -45,6 +45,8 @@ def survey(folder: Path) -> Survey:
             kinds[kind][path] = remark
         except KgrecError as error:
             found.remarks.append(f"Left out {error}")
+    for path in kinds.pop("links", ()) if "graph" not in kinds else ():
+        found.remarks.append(f"Left out {path}, a table of links, since there is no graph.")
     for kind, remarks in kinds.items():
         largest = max(
             remarks,
