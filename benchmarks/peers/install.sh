@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Create the environment in which the benchmarks run RecBole and PyKEEN.
+# Create the environment in which the benchmarks run RecBole, PyKEEN and RecTools.
 # It stands apart from ours because RecBole needs NumPy 1.
 #
 # Usage: benchmarks/peers/install.sh [FOLDER]
@@ -13,3 +13,7 @@ target="${1:-$(dirname "$0")/../work/peers}"
 "$target/bin/python" -m pip install --quiet torch==2.13.0
 "$target/bin/python" -m pip install --quiet \
   recbole==1.2.1 pykeen==1.11.1 torch==2.13.0 "setuptools<81" numpy==1.26.4 "pandas<3" "scipy<1.13"
+# RecTools asks for a newer SciPy than RecBole can use, but runs on this one too.
+"$target/bin/python" -m pip install --quiet \
+  pytorch-lightning==2.5.2 implicit==0.7.3 "attrs<24" pydantic typeguard torch==2.13.0 numpy==1.26.4 "scipy<1.13"
+"$target/bin/python" -m pip install --quiet --no-deps rectools==0.19.0

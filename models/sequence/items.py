@@ -12,6 +12,7 @@ from kgrec.models.training.tensors import indices, sparse_product, table
 
 PERIODS = 64
 TREND_PRIOR = 0.3
+FAMILIARITY_POWER = 0.25
 INITIAL_SPREAD = 0.05
 FACT_SCALE = 1.0
 NORMALISE = True
@@ -59,7 +60,7 @@ def periods_of(moments: Array, starts: Array) -> Array:
 
 def familiarity(counts: Array) -> Array:
     """Of an item that a history holds `counts` times. It grows slowly, as the log-odds of one more time do."""
-    return counts**0.25
+    return counts**FAMILIARITY_POWER
 
 
 class ItemVectors(nn.Module):

@@ -39,9 +39,9 @@ class SasRecSettings(StrictSettings):
     """The share of the transformer's inputs and activations that is zeroed in training."""
     id_dropout: Rate = 0.1
     """How often training places an item by its facts alone, as a new item is placed."""
-    temperature: PositiveFloat = 0.1
+    temperature: PositiveFloat = 0.15
     """The softmax divides the cosine of a history and an item by this."""
-    n_negatives: Annotated[int, Field(ge=1, le=65_536)] = 1024
+    n_negatives: Annotated[int, Field(ge=1, le=65_536)] = 512
     """Sampled items that a batch shares in the softmax. A smaller catalogue is used whole."""
     epochs: PositiveInt | Auto = "auto"
     """The most epochs to run. "auto" allows up to 60, and fewer on large data."""
