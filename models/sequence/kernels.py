@@ -4,12 +4,14 @@ Import this module where it is used: numba takes a while to load, and scoring ne
 """
 
 import numpy as np
-from numba import njit
 
 from kgrec.models.arrays import Array
+from kgrec.models.numerics.compiling import compiler
+
+compiled = compiler(nogil=True)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def look_up_counts(
     items: Array, spans: Array, targets: Array, negatives: Array, n_items: int, values: Array
 ) -> tuple[Array, Array]:

@@ -16,7 +16,6 @@ from kgrec.models.sequence.training import SequenceLoop
 from kgrec.models.settings import Between, SearchSpace
 from kgrec.models.training.network import load_tensors
 from kgrec.models.training.neural_model import denormals_as_zero
-from kgrec.models.training.process_group import Team
 
 
 class SasRec(Model[SasRecSettings]):
@@ -42,7 +41,7 @@ class SasRec(Model[SasRecSettings]):
         with torch.random.fork_rng(devices=[]), denormals_as_zero():
             torch.manual_seed(run.seed)
             self.scorer = Scorer(self.settings, plan)
-            self.choices = plan._replace(epochs=SequenceLoop(self, plan, data, run).train(Team()))._asdict()
+            self.choices = plan._replace(epochs=SequenceLoop(self, plan, data, run).train())._asdict()
 
     def score_items(self, users: Users) -> Array:
         return self.scorer.score_items(users).numpy(force=True)

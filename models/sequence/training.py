@@ -16,8 +16,8 @@ from kgrec.models.sequence.items import ItemVectors, periods_of, trend_table
 from kgrec.models.sequence.loss import LogPartition
 from kgrec.models.sequence.settings import Plan
 from kgrec.models.sequence.transformer import MASKED, Inputs, Transformer
-from kgrec.models.training.loop import Loop
-from kgrec.models.training.neural_model import choose_device
+from kgrec.models.training.devices import choose_device
+from kgrec.models.training.epochs import EpochLoop
 from kgrec.models.training.optimiser import LazyAdam
 from kgrec.models.training.tensors import indices
 
@@ -28,26 +28,27 @@ WARM_UP_STEPS = 30
 TABLE_RATE = 1.0
 
 
-class SequenceLoop(Loop):
+class SequenceLoop(EpochLoop):
     """One fit. The step size is constant, and what is scored is a running average of the weights."""
 
     def __init__(self, model: Any, plan: Plan, data: TrainingData, run: Run) -> None:
-        self.model, self.data, self.run, self.settings, self.epochs = model, data, run, model.settings, plan.epochs
-        self.validates = run.choices is None and data.valid is not None and len(data.valid) > 0
-        self.device, self.scorer = choose_device(run.device), model.scorer
-        self.source = ExampleSource(data, plan, self.settings.n_negatives)
-        self.items, self.transformer = ItemVectors(data, self.settings.dim), Transformer(self.settings, plan.order)
+        settings, self.scorer, self.device = model.settings, model.scorer, choose_device(run.device)
+        self.source = ExampleSource(data, plan, settings.n_negatives)
+        self.items, self.transformer = ItemVectors(data, settings.dim), Transformer(settings, plan.order)
         self.mean_items = copy.deepcopy(self.items).requires_grad_(False)
-        self.scorer.transformer.load_state_dict(self.transformer.state_dict())
         self.period_starts, trends = trend_table(data, plan.order)
+
+        self.scorer.transformer.load_state_dict(self.transformer.state_dict())
         self.scorer.period_starts, self.scorer.trends = torch.from_numpy(self.period_starts), torch.from_numpy(trends)
         self.scorer.is_known = torch.from_numpy((data.item_counts > 0) | self.items.has_facts)
         self.scorer.repeats = torch.tensor(data.traits.repeats)
         self.scorer.to(self.device)
+
         self.trained = nn.ModuleList([self.items, self.transformer]).to(self.device)
         self.mean = nn.ModuleList([self.mean_items, self.scorer.transformer]).to(self.device)
         model.weights = nn.ModuleDict({"trained": self.trained, "mean": self.mean})
-        self.optimiser = LazyAdam(dict(self.trained.named_parameters()), self.settings.learning_rate)
+        optimiser = LazyAdam(dict(self.trained.named_parameters()), settings.learning_rate)
+        super().__init__(model, data, run, optimiser, plan.epochs)
 
     def run_epoch(self, epoch: int) -> float:
         random = np.random.default_rng([self.run.seed, epoch])

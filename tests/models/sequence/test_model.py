@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -72,25 +70,25 @@ def test_habits_older_than_the_window_are_recommended_again():
 def test_a_new_item_is_placed_by_its_facts():
     split = hold_out_items(ratings())
     data = split.dataset.training
-    model, control = (fit_model("sasrec", SMALL, each, Run()) for each in (data, data.with_graph(data.graph.shuffled(0))))
+    model, control = (
+        fit_model("sasrec", SMALL, each, Run()) for each in (data, data.with_graph(data.graph.shuffled(0)))
+    )
     assert cold_item_recall(model, split, k=3).recall > 1.5 * cold_item_recall(control, split, k=3).recall
     users = data.users(np.arange(5))
     unexplained = (model.score_items(users) - model.graph_scores(users))[:, split.items]
     assert_allclose(unexplained - unexplained[:, :1], 0, atol=1e-4)
 
 
-def test_the_trend_at_a_moment_counts_no_later_like():
-    data = log().training
-    moment = int(np.median(data.events.times))
-    events = data.events
-    other = replace(data, events=replace(events, items=np.where(events.times >= moment, 0, events.items)))
-    other.timeline.__dict__["half_life"] = data.timeline.half_life
-    for each in (data, other):
-        starts, trends = trend_table(each, order=True)
-        start = starts[periods_of(np.array(moment), starts)]
-        known = data.timeline.counts_before(np.array([start]), data.timeline.half_life)[0][0]
-        assert start <= moment
-        assert_array_equal(np.argsort(trends[starts == start][0], stable=True), np.argsort(known, stable=True))
+def test_the_trend_at_a_moment_counts_no_like_of_that_moment_or_later():
+    items, times = np.random.default_rng(0).integers(120, size=(50, 10)), np.arange(10) * DAY
+    tables = []
+    for each in (items, np.where(times >= 6 * DAY, 0, items)):
+        data = training_data(each, times)
+        vars(data.timeline)["half_life"] = 4.0
+        starts, trends = trend_table(data, order=True)
+        tables.append(trends[periods_of(np.array([6 * DAY, 10 * DAY]), starts)])
+    assert_array_equal(tables[0][0], tables[1][0])
+    assert tables[1][1].argmax() == 0
 
 
 def test_an_interrupted_fit_resumes_to_the_same_model(tmp_path):
