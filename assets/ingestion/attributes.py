@@ -87,7 +87,7 @@ def _single_spaced(texts: pa.Array) -> pa.Array:
 def split_cells(header: str, cells: pd.Series) -> pd.Series:
     """The separate values of each item, from its cells."""
     codes, distinct = cells.factorize()
-    texts = [unescape(text) for text in distinct.tolist()]
+    texts = [unescape(str(text)) for text in distinct.tolist()]
     commas = bool(_LISTS.fullmatch(plain(header.rpartition(".")[2]))) or _commas_separate(set(texts))
     lists = pa.array([_pieces(header, text, commas) for text in texts], pa.list_(pa.string())).take(codes)
     values = _single_spaced(lists.flatten())
