@@ -5,13 +5,13 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import dagster as dg
 from filelock import FileLock
 
 from kgrec.assets.project import Project
 from kgrec.models.system.files import write_atomically
+from kgrec.models.system.scratch import scratch_folder
 
 EMBEDDED_SETTINGS = {
     "telemetry": {"enabled": False},
@@ -47,7 +47,7 @@ def _by_plain_path(folder: Path) -> Iterator[Path]:
     if glob.escape(str(folder)) == str(folder):
         yield folder
         return
-    with TemporaryDirectory(prefix="kgrec-") as scratch:
-        link = Path(scratch, "dagster")
+    with scratch_folder() as scratch:
+        link = scratch / "dagster"
         link.symlink_to(folder)
         yield link

@@ -5,7 +5,7 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -58,9 +58,11 @@ class Supervisor:
                 raise KgrecError(f"{waiting[0]} did not start in time. See {self._log(waiting[0])}")
             self._check()
 
-    def wait(self) -> None:
+    def wait(self, meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Return only by an error or Ctrl-C. `meanwhile` is called every second."""
         while True:
-            self._check()
+            self._check(1)
+            meanwhile()
 
     def stop(self) -> None:
         """The last to start is the first to be told, and whatever outlasts the wait is killed."""
@@ -77,8 +79,8 @@ class Supervisor:
             with suppress(psutil.NoSuchProcess):
                 survivor.kill()
 
-    def _check(self) -> None:
-        time.sleep(0.2)
+    def _check(self, pause: float = 0.2) -> None:
+        time.sleep(pause)
         for name, process in self.running.items():
             if process.poll() is not None:
                 raise KgrecError(f"{name} stopped with status {process.returncode}. See {self._log(name)}")

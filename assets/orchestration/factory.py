@@ -1,19 +1,23 @@
 """One Dagster asset per stage, keyed <dataset>/<stage>."""
 
+import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import dagster as dg
 
 from kgrec.assets.orchestration.metadata import asset_metadata
-from kgrec.assets.orchestration.resource import RunPlans
+from kgrec.assets.orchestration.resource import RunPlans, plain_failures
+from kgrec.assets.orchestration.source_files import files_keys
 from kgrec.assets.plan.graph import Plan, stages_until
 from kgrec.assets.stages.stage import Stage, materialise, require_sound
 from kgrec.assets.storage.store import Output, Store
-from kgrec.models.errors import user_message
-from kgrec.models.system.progress import console, progress_bar
+from kgrec.models.system.progress import log, progress_bar, remark
+from kgrec.models.system.text import printable
 
 NO_WARNINGS = "no_warnings"
+CODE_VERSION_TAG = "dagster/code_version"
 
 
 def dataset_assets(dataset: str, plan: Plan) -> list[dg.AssetsDefinition]:
@@ -27,19 +31,26 @@ def _asset(dataset: str, declared: Stage, declared_plan: Plan) -> dg.AssetsDefin
 
     @dg.asset(
         key=key,
-        deps=[dg.AssetKey([dataset, name]) for name in declared.needs],
+        deps=[*(dg.AssetKey([dataset, name]) for name in declared.needs), *files_keys(dataset, declared.name)],
         description=declared.description,
         group_name=dataset.replace("-", "_"),
         kinds=set(declared.kinds),
-        code_version=declared.code_version,
+        code_version=declared.recipe,  # With the settings in it, so that changing one shows as "Unsynced".
         check_specs=[dg.AssetCheckSpec(NO_WARNINGS, asset=key), *checks],
     )
-    def stage_asset(project: dg.ResourceParam[RunPlans]) -> dg.MaterializeResult:
-        with _plain_failures():
+    def stage_asset(
+        context: dg.AssetExecutionContext, project: dg.ResourceParam[RunPlans]
+    ) -> Iterator[dg.MaterializeResult]:
+        with plain_failures(), _logging_to(context):
             workspace, plan = project.of(dataset)
             if declared.name not in plan:
                 unused = dg.AssetCheckResult(check_name=NO_WARNINGS, passed=True)
-                return dg.MaterializeResult(metadata={"skipped": "unused under these settings"}, check_results=[unused])
+                yield dg.MaterializeResult(
+                    metadata={"status": "Not computed: these settings do not use it."},
+                    check_results=[unused],
+                    tags={CODE_VERSION_TAG: "unused"},
+                )
+                return
             for name in stages_until(plan, [declared.name])[:-1]:
                 # Today's settings may need a stage, such as another embedding, that the loaded graph does not.
                 if name not in declared_upstream:
@@ -47,11 +58,17 @@ def _asset(dataset: str, declared: Stage, declared_plan: Plan) -> dg.AssetsDefin
                 require_sound(plan[name], workspace.store)
             stage = plan[declared.name]
             output, computed = _materialise_aloud(dataset, stage, workspace.store)
-            return dg.MaterializeResult(
-                data_version=dg.DataVersion(output.digest),
-                metadata=asset_metadata(stage, output, computed),
-                check_results=list(_check_results(stage, output)),
-            )
+            problems = {name: guard(output) for name, guard in stage.guards.items()}
+            metadata = asset_metadata(workspace, stage, output, computed)
+        yield dg.MaterializeResult(
+            data_version=dg.DataVersion(output.digest),
+            metadata=metadata,
+            check_results=list(_check_results(output, problems)),
+            tags={CODE_VERSION_TAG: stage.recipe},  # A run's overrides make it differ from the declared one.
+        )
+        if any(problems.values()):
+            # Dagster's own error would name only the check, and leave the cause on another page.
+            raise dg.Failure(printable("\n".join(filter(None, problems.values()))), allow_retries=False)
 
     return stage_asset
 
@@ -61,33 +78,51 @@ def _materialise_aloud(dataset: str, stage: Stage, store: Store) -> tuple[Output
     with progress_bar(label):
         output, computed = materialise(stage, store)
     outcome = f"{output.seconds:6.1f} s" if computed else "up to date"
-    console.print(f"{label:<{len(dataset) + 26}} {outcome}", style=None if computed else "dim", markup=False)
+    remark(f"{label:<{len(dataset) + 26}} {outcome}", None if computed else "dim")
     for note in output.summary.notes:
-        console.print(f"  {note}", style="dim", markup=False, soft_wrap=True)
+        remark(f"  {note}", "dim")
     for warning in output.summary.warnings:
-        console.print(f"  {warning}", style="yellow", markup=False, soft_wrap=True)
+        remark(f"  {warning}", "yellow")
     return output, computed
 
 
-def _check_results(stage: Stage, output: Output) -> Iterator[dg.AssetCheckResult]:
+def _check_results(output: Output, problems: dict[str, str | None]) -> Iterator[dg.AssetCheckResult]:
     warnings = output.summary.warnings
     yield dg.AssetCheckResult(
         check_name=NO_WARNINGS,
         passed=not warnings,
         severity=dg.AssetCheckSeverity.WARN,
-        description=" ".join(warnings) or None,
+        description="\n\n".join(map(as_code, warnings)) or None,
     )
-    for name, guard in stage.guards.items():
-        problem = guard(output)
-        yield dg.AssetCheckResult(check_name=name, passed=problem is None, description=problem)
+    for name, problem in problems.items():
+        yield dg.AssetCheckResult(check_name=name, passed=problem is None, description=problem and as_code(problem))
+
+
+def as_code(text: str) -> str:
+    """Dagster reads a description as Markdown. Inside a code span, nothing is markup."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {' '.join(printable(text).split())} {fence}"
+
+
+class _StepLog(logging.Handler):
+    def __init__(self, context: dg.AssetExecutionContext) -> None:
+        super().__init__()
+        self.step_log = context.log
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.step_log.log(record.levelno, record.getMessage())
 
 
 @contextmanager
-def _plain_failures() -> Iterator[None]:
-    """What the user can correct becomes a failure with one message. Anything else is a fault, with its traceback."""
+def _logging_to(context: dg.AssetExecutionContext) -> Iterator[None]:
+    """Remarks and progress show in the run's log, and not a second time on the terminal."""
+    handler = _StepLog(context)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    log.addHandler(handler)
     try:
         yield
-    except Exception as error:
-        if (message := user_message(error)) is None:
-            raise
-        raise dg.Failure(message, allow_retries=False) from None
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True
+        log.setLevel(logging.NOTSET)

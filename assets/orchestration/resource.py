@@ -9,11 +9,14 @@ import dagster as dg
 from pydantic import Field
 
 from kgrec.assets.locking import home_lock
+from kgrec.assets.orchestration.source_files import new_observations
 from kgrec.assets.plan.graph import Plan, plan_stages
 from kgrec.assets.processes import PROCESS_TAG, has_ended, process_name
 from kgrec.assets.project import load_project
 from kgrec.assets.spark import stop_spark
 from kgrec.assets.stages.workspace import Workspace
+from kgrec.models.errors import user_message
+from kgrec.models.system.text import printable
 
 CODE_LOCATION = "kgrec"
 OPEN_STATUSES = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
@@ -45,12 +48,28 @@ class ProjectResource(dg.ConfigurableResource):
         context.instance.add_run_tags(context.run.run_id, process_tag(context.run.run_id))
         config = Path(self.config)
         home_overrides = [override for override in self.overrides if override.partition("=")[0].strip() == "home"]
-        with home_lock(load_project(config, home_overrides).home):
+        with plain_failures():
+            project = load_project(config, home_overrides)
+        with home_lock(project.home):
             fail_abandoned_runs(context.instance)
+            # A step is credited with the files as they were last observed before it began.
+            for observation in new_observations(project, context.instance):
+                context.instance.report_runless_asset_event(observation)
             try:
                 yield RunPlans(config, self.overrides)
             finally:
                 stop_spark()
+
+
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    """What the user can correct becomes a failure with one message. Anything else is a fault, with its traceback."""
+    try:
+        yield
+    except Exception as error:
+        if (message := user_message(error)) is None:
+            raise
+        raise dg.Failure(printable(message), allow_retries=False) from None
 
 
 def process_tag(run_id: str) -> dict[str, str]:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from kgrec.assets.reporting.finished_studies import STUDY_PREFIX, finished_studies
-from kgrec.assets.reporting.page import template
-from kgrec.assets.reporting.report import PAGE, shown_outputs, write_report
+from kgrec.assets.reporting.page import PAGE, templates
+from kgrec.assets.reporting.report import shown_outputs, write_report
 from kgrec.assets.stages.stage import Stage
 from kgrec.assets.stages.workspace import Workspace
-from kgrec.assets.storage.store import Store
 from kgrec.assets.studies.definitions import STUDIES
 from kgrec.assets.studies.running import distinct_fits, run_study
+from kgrec.assets.tracking.registry import CHAMPION
 from kgrec.assets.training.loading import DATASET_INPUTS
 from kgrec.models.errors import KgrecError, unknown_name
 
@@ -19,22 +19,23 @@ def analysis_stages(workspace: Workspace) -> Iterator[Stage]:
     settings = workspace.settings
     for name in dict.fromkeys(settings.studies):
         yield _study_stage(workspace, name)
+    graph_fits = list(distinct_fits(workspace, STUDIES["graph"].trials(workspace)))
     yield Stage(
         "report",
         "One page with the leaderboard, the tests, the slices, the data's story and the finished studies.",
-        partial(write_report, workspace),
+        partial(write_report, workspace, graph_fits),
         code=(write_report.__module__,),
-        needs=(*DATASET_INPUTS, *settings.models, "champion"),
-        settings=[settings.model_dump(include={"models", "objective", "published"}), template()],
-        sources=partial(_shown_in_report, workspace.store),
-        metadata=lambda output: {"report": output.folder / PAGE},
+        needs=("ratings", *DATASET_INPUTS, *settings.models, "champion"),
+        settings=[settings.model_dump(include={"models", "objective", "published"}), graph_fits, templates()],
+        sources=partial(_shown_in_report, workspace),
+        metadata=lambda output: {"file": output.folder / PAGE},
     )
 
 
-def _shown_in_report(store: Store) -> dict[str, str]:
-    """The funnel can change while the splits do not, and a study is shown without being needed."""
-    outputs = shown_outputs(store) | finished_studies(store)
-    return {name: output.fingerprint for name, output in outputs.items()}
+def _shown_in_report(workspace: Workspace) -> list[object]:
+    """The funnel can change while the splits do not, a study is shown without being needed, and an alias can move."""
+    outputs = shown_outputs(workspace.store) | finished_studies(workspace.store)
+    return [{name: output.fingerprint for name, output in outputs.items()}, workspace.registry.aliases().get(CHAMPION)]
 
 
 def _study_stage(workspace: Workspace, name: str) -> Stage:

@@ -1,11 +1,11 @@
-"""The leaderboard, and the paired tests against the best model that uses no graph."""
+"""The leaderboard, and the paired tests against the best baseline."""
 
 import math
 from collections.abc import Sequence
 
 from kgrec.assets.reporting.charts import Chart, Panel, Series
 from kgrec.assets.reporting.outcomes import K, Outcome
-from kgrec.assets.reporting.page import Headline, Hint, Picture, Section
+from kgrec.assets.reporting.page import Section
 from kgrec.assets.reporting.table import CHANGE, FIGURE, Column, Row, Table, metric_name
 from kgrec.models.evaluation.estimates import CONFIDENCE, Estimate, holm, verdict
 
@@ -20,6 +20,16 @@ def estimate_column(key: str, heading: str) -> Column:
 def estimate_cells(estimates: dict[str, Estimate]) -> Row:
     values = {key: each.value for key, each in estimates.items()}
     return values | {f"{key}_margin": each.margin for key, each in estimates.items()}
+
+
+def estimates_table(
+    name: str, title: str, columns: list[Column], by_model: dict[str, dict[str, Estimate]], note: str
+) -> Table:
+    """A row for each model. Each column is a figure over its own group of users."""
+    rows = [{"model": model, **estimate_cells(estimates)} for model, estimates in by_model.items()]
+    first = next(iter(by_model.values()))
+    sizes = ", ".join(f"{first[column.key].n:,}" for column in columns)
+    return Table(name, title, [MODEL, *columns], rows, f"{note} Users in each column: {sizes or 'none'}. {INTERVAL}")
 
 
 def best_first(outcomes: Sequence[Outcome], part: str, objective: str) -> list[Outcome]:
@@ -37,14 +47,14 @@ def leaderboard_section(outcomes: Sequence[Outcome], objective: str) -> Section:
     ]
     note = (
         f"{INTERVAL} It leaves out the spread between training seeds. AUC and F1 are over all test rows, with one "
-        "sampled negative per positive unless the data brings its own. Lists rank the whole catalogue, less the "
-        "user's training and validation positives."
+        "sampled negative per positive unless the data brings its own. Lists rank the whole catalogue."
     )
     table = Table("leaderboard", "Test metrics", [MODEL, Column("graph", "Graph"), *columns], rows, note)
     panels = [_dots(outcomes, metric) for metric in dict.fromkeys([objective, "auc", f"recall_at_{K}"])]
     chart = Chart("Each model's test figures with their intervals", panels)
-    lead = f"Models fitted on the training rows, best test {metric_name(objective)} first."
-    return Section("Leaderboard", [table, Picture.of(chart)], lead)
+    lead = f"The best test {metric_name(objective)} first. The test chooses nothing, so the winner need not lead it."
+    tests = paired_tests(outcomes, objective)
+    return Section("Leaderboard", [table, chart, *([tests] if tests.rows else [])], lead)
 
 
 def _dots(outcomes: Sequence[Outcome], metric: str) -> Panel:
@@ -58,48 +68,29 @@ def _dots(outcomes: Sequence[Outcome], metric: str) -> Panel:
     return Panel("dots", metric_name(metric), series)
 
 
-class PairedTests:
-    """On each metric, each graph model against the graph-free one that does best on it in validation."""
-
-    def __init__(self, outcomes: Sequence[Outcome], objective: str) -> None:
-        with_graph = [each for each in outcomes if each.uses_graph]
-        without = [each for each in outcomes if not each.uses_graph]
-        self.rows: list[Row] = []
-        if with_graph and without:
-            self.challenger = best_first(with_graph, "valid", objective)[0].model
-            for metric in dict.fromkeys([objective, "auc", f"ndcg_at_{K}"]):
-                self.rows += _tests(with_graph, best_first(without, "valid", metric)[0], metric)
-
-    def headline(self) -> Headline:
-        label = "Graph model against no graph"
-        if not self.rows:
-            return Headline(label, "Not compared", "That takes a model of each kind.")
-        row = next(row for row in self.rows if row["model"] == self.challenger)
-        detail = (
-            f"{self.challenger} against {row['against']}, the best of each kind on validation: "
-            f"{row['difference']:+.4f} ± {row['margin']:.4f} {row['metric']}."
-        )
-        return Headline(label, row["verdict"].capitalize(), detail)
-
-    def block(self, dataset: str) -> Table | Hint:
-        if not self.rows:
-            text = "Paired tests need a model that uses the graph and one that does not. For instance:"
-            return Hint(text, f"""kgrec run {dataset} --set 'models=["ease", "prkg-di"]'""")
-        columns = [
-            Column("metric", "Metric"),
-            MODEL,
-            Column("against", "Against"),
-            Column("difference", "Difference", CHANGE, margin="margin"),
-            Column("relative", "Relative", "+.1%"),
-            Column("p", "p", ".2g"),
-            Column("verdict", "Verdict"),
-        ]
-        note = (
-            "On each metric, the model to beat is the graph-free one that does best in validation. "
-            f"Tests are paired by user, and p is Holm-adjusted over the models of each metric. {INTERVAL} "
-            "A better model may owe its gain to something other than the graph: the graph study tells them apart."
-        )
-        return Table("paired-tests", "Paired tests against the best graph-free model", columns, self.rows, note)
+def paired_tests(outcomes: Sequence[Outcome], objective: str) -> Table:
+    """On each metric, each model that can read a graph against the baseline that does best on it in validation."""
+    baselines = [each for each in outcomes if each.is_baseline]
+    others = [each for each in outcomes if not each.is_baseline]
+    rows: list[Row] = []
+    if baselines and others:
+        for metric in dict.fromkeys([objective, "auc", f"ndcg_at_{K}"]):
+            rows += _tests(others, best_first(baselines, "valid", metric)[0], metric)
+    columns = [
+        Column("metric", "Metric"),
+        MODEL,
+        Column("against", "Against"),
+        Column("difference", "Difference", CHANGE, margin="margin"),
+        Column("relative", "Relative", "+.1%"),
+        Column("p", "p", ".2g"),
+        Column("verdict", "Verdict"),
+    ]
+    note = (
+        "A baseline is a model that never reads a graph, and each metric's best is chosen in validation. These are "
+        "different models, so a gain here says nothing about the graph. Tests are paired by user, and p is "
+        f"Holm-adjusted over the models of each metric. {INTERVAL}"
+    )
+    return Table("paired-tests", "Paired tests against the best baseline", columns, rows, note)
 
 
 def _tests(outcomes: Sequence[Outcome], baseline: Outcome, metric: str) -> list[Row]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from kgrec.assets.reporting.accuracy import INTERVAL, MODEL, estimate_cells, estimate_column
+from kgrec.assets.reporting.accuracy import MODEL, estimate_column, estimates_table
 from kgrec.assets.reporting.charts import Chart, Panel, Series
 from kgrec.assets.reporting.outcomes import Band, K, Outcome, OutcomeReader
-from kgrec.assets.reporting.page import Picture, Section
+from kgrec.assets.reporting.page import Section
 from kgrec.assets.reporting.table import COUNT, FIGURE, SHARE, Column, Row, Table, metric_name
 from kgrec.models.evaluation.estimates import Estimate
 from kgrec.models.evaluation.metrics import CUTOFFS
@@ -27,7 +27,7 @@ def curves_section(outcomes: Sequence[Outcome], objective: str) -> Section:
     columns = [Column(key, metric_name(key), FIGURE, marks_best=True) for key in keys]
     table = Table("recall", "Recall by list length", [MODEL, *columns], rows)
     lead = "Only models that train in epochs have learning curves. Their losses may be of different kinds."
-    return Section("Curves", [Picture.of(chart), table], lead)
+    return Section("Curves", [chart, table], lead)
 
 
 def _learning(outcomes: Sequence[Outcome], figure: str, title: str) -> Panel:
@@ -43,14 +43,14 @@ def _learning(outcomes: Sequence[Outcome], figure: str, title: str) -> Panel:
 def slice_tables(outcomes: Sequence[Outcome], reader: OutcomeReader) -> list[Table]:
     users = _slices(
         "user-slices",
-        f"Recall@{K} by the user's training positives",
+        f"Recall@{K} by the items that the user has liked",
         reader.user_bands,
         {each.model: each.by_users for each in outcomes},
-        "Each band holds about a third of the test users.",
+        "Each band holds about a third of the test users who have a history.",
     )
     items = _slices(
         "item-slices",
-        f"Recall@{K} by the item's training positives",
+        f"Recall@{K} by the users who have liked the item",
         reader.item_bands,
         {each.model: each.by_items for each in outcomes},
         "The share of a user's test positives in the band that reach their list of the whole catalogue. Rare, "
@@ -66,9 +66,7 @@ def _slices(name: str, title: str, bands: list[Band], recall: dict[str, dict[str
         )
         for band in bands
     ]
-    rows = [{"model": model, **estimate_cells(estimates)} for model, estimates in recall.items()]
-    sizes = ", ".join(f"{band} {each.n:,}" for band, each in next(iter(recall.values())).items())
-    return Table(name, title, [MODEL, *columns], rows, f"{note} Users counted: {sizes or 'none'}. {INTERVAL}")
+    return estimates_table(name, title, columns, recall, note)
 
 
 def variety_section(outcomes: Sequence[Outcome]) -> Section:

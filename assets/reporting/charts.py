@@ -1,6 +1,7 @@
 """Charts as plain data. `drawing` turns them into images."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 
@@ -8,7 +9,7 @@ from typing import Any, Literal
 class Series:
     name: str
     x: list[Any]
-    """Numbers, or texts for evenly spaced categories."""
+    """Numbers, dates, or texts for evenly spaced categories."""
     y: list[float]
     margins: list[float] | None = None
     colour: int = 0
@@ -34,8 +35,18 @@ class Chart:
     description: str
     panels: list[Panel]
 
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
 
-def image(chart: Chart, form: Literal["svg", "png"]) -> bytes:
+    @classmethod
+    def from_json(cls, text: str) -> "Chart":
+        fields = json.loads(text)
+        panels = [Panel(**each | {"series": [Series(**one) for one in each["series"]]}) for each in fields["panels"]]
+        return cls(fields["description"], panels)
+
+
+def image(panels: list[Panel], form: Literal["svg", "png"]) -> bytes:
+    """The panels side by side."""
     from kgrec.assets.reporting.drawing import draw  # An up-to-date run must not pay for matplotlib.
 
-    return draw(chart, form)
+    return draw(panels, form)

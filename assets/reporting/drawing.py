@@ -1,15 +1,17 @@
 """Drawing a chart with matplotlib. No window opens, and no global setting is left changed."""
 
 import io
+from datetime import date
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from kgrec.assets.reporting.charts import Chart, Panel, Series
+from kgrec.assets.reporting.charts import Panel, Series
 
 PALETTE = ("#2563eb", "#ea580c", "#0d9488", "#c026d3", "#64748b", "#ca8a04", "#dc2626", "#0ea5e9")
 DASHES = ("-", "--")
@@ -17,7 +19,10 @@ MARKERS = ("o", "s", "D", "^", "v")
 MOST_MARKERS = 15
 MOST_LEVEL_LABELS = 8
 INK, FAINT, RULE = "#1e293b", "#64748b", "#e2e8f0"
-WIDTH = 10.0
+PANEL_INCHES = 3.5
+"""A phone shows one panel at about its true size."""
+LEGEND_CHARACTERS = 54
+"""As many as fit under a panel, each marker counting as five."""
 STYLE: dict[Any, Any] = {
     "font.size": 9.5,
     "text.parse_math": False,
@@ -40,23 +45,25 @@ STYLE: dict[Any, Any] = {
     "xtick.major.size": 0,
     "ytick.major.size": 0,
     "legend.frameon": False,
+    "legend.columnspacing": 1.0,
+    "legend.handlelength": 1.4,
+    "legend.handletextpad": 0.4,
 }
 
 
-def draw(chart: Chart, form: str) -> bytes:
+def draw(panels: list[Panel], form: str) -> bytes:
     with matplotlib.rc_context(STYLE):
-        figure = Figure((WIDTH, max(map(_height, chart.panels))), layout="constrained")
-        shared = all(panel.kind == "dots" for panel in chart.panels)
+        figure = Figure((PANEL_INCHES * len(panels), max(map(_height, panels))), layout="constrained")
+        shared = all(panel.kind == "dots" for panel in panels)
         legend: dict[str, Any] = {}
-        for axes, panel in zip(
-            figure.subplots(1, len(chart.panels), sharey=shared, squeeze=False)[0], chart.panels, strict=True
-        ):
+        for axes, panel in zip(figure.subplots(1, len(panels), sharey=shared, squeeze=False)[0], panels, strict=True):
             {"lines": _lines, "dots": _dots, "grid": _grid}[panel.kind](axes, panel)
             axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
             handles, names = axes.get_legend_handles_labels()
             legend |= dict(zip(names, handles, strict=True))
         if len(legend) > 1:
-            figure.legend([*legend.values()], [*legend], loc="outside lower center", ncols=min(len(legend), 5))
+            columns = max(1, LEGEND_CHARACTERS * len(panels) // (max(map(len, legend)) + 5))
+            figure.legend([*legend.values()], [*legend], loc="outside lower center", ncols=columns)
         file = io.BytesIO()
         figure.savefig(file, format=form, dpi=150, metadata={"Date": None, "Creator": None, "Type": None})
     return file.getvalue()
@@ -65,7 +72,7 @@ def draw(chart: Chart, form: str) -> bytes:
 def _height(panel: Panel) -> float:
     if panel.kind == "dots":
         return 1.0 + len(panel.categories) * (0.2 + 0.1 * _dots_per_row(panel))
-    return 3.6 + 0.2 * (len(panel.series) // 5)
+    return 2.8 + 0.2 * (len(panel.series) // 3)
 
 
 def _dots_per_row(panel: Panel) -> int:
@@ -89,6 +96,9 @@ def _lines(axes: Axes, panel: Panel) -> None:
             axes.errorbar(x, series.y, series.margins, fmt="none", ecolor=look["color"], elinewidth=1, alpha=0.6)
     if named:
         axes.set_xticks(range(len(named)), named, rotation=60 if len(named) > MOST_LEVEL_LABELS else 0)
+    elif isinstance(panel.categories[0], date):
+        axes.xaxis.set_major_locator(days := AutoDateLocator(minticks=2, maxticks=6))
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(days))
     else:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.yaxis.set_major_locator(MaxNLocator(5))
@@ -104,7 +114,7 @@ def _dots(axes: Axes, panel: Panel) -> None:
         axes.errorbar(series.y, places, xerr=series.margins, linestyle="", elinewidth=1.5, **_look(series))
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.xaxis.set_major_locator(MaxNLocator(4))
+    axes.xaxis.set_major_locator(MaxNLocator(3))
     axes.grid()
 
 

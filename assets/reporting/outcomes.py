@@ -1,6 +1,6 @@
 """What the report says about each model, read back from its stored test results, one model at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,12 +12,16 @@ from scipy.sparse import csr_array
 
 from kgrec.assets.storage.store import Output
 from kgrec.assets.tables import read_table, table_batches
+from kgrec.assets.tracking.registry import BUNDLE
 from kgrec.models.arrays import Array
+from kgrec.models.bundle import Bundle
+from kgrec.models.contract import Model
 from kgrec.models.data.dataset import Dataset, Part
 from kgrec.models.evaluation.estimates import Estimate, estimate, mean_over_users
 from kgrec.models.evaluation.metrics import mean, parse_ranking_metric
 from kgrec.models.evaluation.protocol import Evaluation
-from kgrec.models.evaluation.ranking import Ranking
+from kgrec.models.evaluation.ranking import Ranking, full_ranking
+from kgrec.models.lists.cold_start import Ranker
 from kgrec.models.numerics.topk import NO_ITEM
 from kgrec.models.zoo import model_class
 
@@ -40,7 +44,10 @@ class Band:
 @dataclass(frozen=True, eq=False)
 class Outcome:
     model: str
+    is_baseline: bool
+    """Whether it is of a kind that never reads a graph."""
     uses_graph: bool
+    """Whether it read one here."""
     metrics: dict[tuple[str, str], float]
     """By part and metric."""
     epochs: pd.DataFrame
@@ -50,6 +57,10 @@ class Outcome:
     by_users: dict[str, Estimate]
     """Recall@K in each band of users."""
     by_items: dict[str, Estimate]
+    by_arrival: dict[str, Estimate]
+    """NDCG@K of known users and of newcomers."""
+    repeats: dict[str, Estimate]
+    """Figures for repeats and new items apart. Empty where lists hold no repeats."""
     variety: dict[str, float]
 
 
@@ -73,25 +84,30 @@ class OutcomeReader:
         unseen = Band("unseen", 0, 0, popularity == 0)
         by_popularity = _bands(("rare", "common", "popular"), popularity, popularity[data.positives.indices])
         self.item_bands = [band for band in (unseen, *by_popularity) if band.members[relevant.indices].any()]
+        has_history, is_known = activity > 0, np.arange(len(activity)) < data.n_users
+        arrivals = {"known": is_known, "newcomers": ~is_known & has_history, "first_visit": ~is_known & ~has_history}
+        self.arrivals = {name: members for name, members in arrivals.items() if members[self.users].any()}
+        self.had: csr_array = test.past.matrix(len(popularity))[asked]
 
     def read(self, model: str, output: Output) -> Outcome:
         # Predictions are stored in the order of the test rows.
         scores = read_table(output.folder, "predictions", ["score"])["score"].to_numpy()
         ranking, n_users = self._ranking(output), len(self.dataset.users)
         evaluation, recall = Evaluation(self.pairs, scores, ranking), ranking.per_user("recall", K)
-        in_bands = {band.name: band.members[self.users] for band in self.user_bands}
+        reads_graphs = model_class(model).uses_graph
         metrics = read_table(output.folder, "metrics").to_pylist()
         return Outcome(
             model,
-            model_class(model).uses_graph,
+            is_baseline=not reads_graphs,
+            uses_graph=reads_graphs and len(self.dataset.catalogue.graph.triples) > 0,
             metrics={(row["part"], row["metric"]): np.nan if row["value"] is None else row["value"] for row in metrics},
             epochs=read_table(output.folder, "epochs").to_pandas(),
             counts=output.summary.counts,
             estimates={metric: estimate(metric, evaluation, n_users) for metric in self.metrics},
-            by_users={
-                name: mean_over_users(self.users[kept], recall[kept], n_users) for name, kept in in_bands.items()
-            },
+            by_users=self._by_group(recall, {band.name: band.members for band in self.user_bands}),
             by_items={band.name: self._recall_among(band.members, ranking) for band in self.item_bands},
+            by_arrival=self._by_group(ranking.per_user("ndcg", K), self.arrivals),
+            repeats=self._repeats(output, ranking) if self.dataset.holdout(Part.TEST).repeats else {},
             variety=variety(
                 ranking.items[:, :K], self.dataset.before_test.item_counts, self.dataset.before_test.n_users
             ),
@@ -110,12 +126,40 @@ class OutcomeReader:
                 hits[lists, places] = self.relevant[lists, listed] > 0
         return Ranking(self.users, items, hits, np.diff(self.relevant.indptr))
 
+    def _by_group(self, per_user: Array, groups: dict[str, Array]) -> dict[str, Estimate]:
+        flags = {name: members[self.users] for name, members in groups.items()}
+        return {name: self._mean(self.users[kept], per_user[kept]) for name, kept in flags.items()}
+
     def _recall_among(self, members: Array, ranking: Ranking) -> Estimate:
-        """Of each user's test positives in the band, the share in their list of the whole catalogue."""
-        wanted = self.relevant @ members.astype(np.float32)
-        found = (ranking.hits[:, :K] & members[ranking.items[:, :K]]).sum(1)
-        kept = wanted > 0
-        return mean_over_users(self.users[kept], found[kept] / wanted[kept], len(self.dataset.users))
+        return self._recall(ranking, members[ranking.items[:, :K]], self.relevant @ members.astype(np.float32))
+
+    def _recall(self, ranking: Ranking, counted: Array, n_wanted: Array) -> Estimate:
+        """Of some of each user's targets, the share in their whole list. `counted` [n, K] flags items of that kind."""
+        found, kept = (ranking.hits[:, :K] & counted).sum(1), n_wanted > 0
+        return self._mean(self.users[kept], found[kept] / n_wanted[kept])
+
+    def _repeats(self, output: Output, ranking: Ranking) -> dict[str, Estimate]:
+        listed = ranking.items[:, :K]
+        is_repeat = (self.had[np.arange(len(listed))[:, None], listed].toarray() > 0) & (listed != NO_ITEM)
+        n_repeats = self.relevant.multiply(self.had).sum(1)
+        return {
+            "share": self._mean(self.users, is_repeat.sum(1) / np.maximum((listed != NO_ITEM).sum(1), 1)),
+            "repeats": self._recall(ranking, is_repeat, n_repeats),
+            "new_items": self._recall(ranking, ~is_repeat, ranking.n_relevant - n_repeats),
+            "new_items_alone": self._without_repeats(Bundle.load(output.folder / BUNDLE).model),
+        }
+
+    def _without_repeats(self, model: Model[Any]) -> Estimate:
+        """NDCG@K of lists that are ranked anew, since a stored one may be all repeats."""
+        data, editions = self.dataset.before_test, self.dataset.catalogue.editions
+        test = self.dataset.holdout(Part.TEST).known_to(data.n_users)
+        targets = csr_array(test.targets > editions.barred(test.past, repeats=False))
+        asked = replace(test, repeats=False, targets=targets)
+        ranking = full_ranking(Ranker.of(model, data).retrieve, asked, editions, K)
+        return self._mean(ranking.users, ranking.per_user("ndcg", K))
+
+    def _mean(self, users: Array, values: Array) -> Estimate:
+        return mean_over_users(users, values, len(self.dataset.users))
 
 
 def variety(lists: Array, item_counts: Array, n_users: int) -> dict[str, float]:

@@ -1,22 +1,16 @@
-"""The page: sections of tables and charts, in one file that loads nothing and runs no script."""
+"""The page: sections of tables and charts, in one file that loads nothing. It reads whole without its script."""
 
 from base64 import b64encode
 from dataclasses import dataclass, field
+from hashlib import sha256
 from importlib.resources import files
 
 from kgrec.assets.reporting.charts import Chart, image
-from kgrec.assets.reporting.table import Table
+from kgrec.assets.reporting.table import MOST_ROWS, Table
+from kgrec.models.system.text import printable
 
-
-@dataclass(frozen=True)
-class Picture:
-    description: str
-    media_type: str
-    content: bytes
-
-    @classmethod
-    def of(cls, chart: Chart) -> "Picture":
-        return cls(chart.description, "image/svg+xml", image(chart, "svg"))
+PAGE = "report.html"
+TEMPLATES = ("page.html", "page.css", "page.js")
 
 
 @dataclass(frozen=True)
@@ -27,10 +21,13 @@ class Hint:
     command: str
 
 
+Block = Table | Chart | Hint
+
+
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: list[Table | Picture | Hint]
+    blocks: list[Block]
     lead: str = ""
 
 
@@ -59,11 +56,16 @@ class Page:
         environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
         environment.filters["data_url"] = _data_url
         environment.filters["kind"] = lambda block: type(block).__name__
-        return environment.from_string(template()).render(page=self)
+        environment.filters["svg"] = lambda panel: _data_url(image([panel], "svg"), "image/svg+xml")
+        html, style, script = templates()
+        # The page's policy lets this one script run, and no other.
+        script_hash = b64encode(sha256(script.encode()).digest()).decode()
+        parts = {"style": style, "script": script, "script_hash": script_hash, "most_rows": MOST_ROWS}
+        return printable(environment.from_string(html).render(page=self, **parts))
 
 
-def template() -> str:
-    return files("kgrec.assets.reporting").joinpath("page.html").read_text(encoding="utf-8")
+def templates() -> list[str]:
+    return [files("kgrec.assets.reporting").joinpath(name).read_text(encoding="utf-8") for name in TEMPLATES]
 
 
 def _data_url(content: bytes | str, media_type: str) -> str:

@@ -1,34 +1,45 @@
 """The report asset."""
 
+from collections.abc import Collection
+from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from kgrec.assets.reporting.accuracy import PairedTests, best_first, leaderboard_section
+from kgrec.assets.reporting.accuracy import best_first, leaderboard_section
 from kgrec.assets.reporting.behaviour import cost_section, curves_section, slice_tables, variety_section
-from kgrec.assets.reporting.data_quality import funnel_section, graph_section, links_headline, links_section, read_links
+from kgrec.assets.reporting.champion import serving_headline, winner_headline
+from kgrec.assets.reporting.data_quality import facts_headline, funnel_section, graph_section
 from kgrec.assets.reporting.finished_studies import finished_studies, study_blocks, study_or_hint
+from kgrec.assets.reporting.graph_verdict import NO_GRAPH, graph_verdict
+from kgrec.assets.reporting.links import links_section
 from kgrec.assets.reporting.outcomes import Outcome, OutcomeReader
-from kgrec.assets.reporting.page import Headline, Page, Section
+from kgrec.assets.reporting.page import PAGE, Page, Section
+from kgrec.assets.reporting.protocol import SPLIT_NAMES, newcomers_section, protocol_section, repeats_section
 from kgrec.assets.reporting.published import published_section
-from kgrec.assets.reporting.table import metric_name
 from kgrec.assets.stages.stage import Inputs
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.store import Output, Store
 from kgrec.assets.summary import Summary
+from kgrec.assets.tracking.pages import report_page
+from kgrec.models.data.dataset import Dataset
 
-PAGE = "report.html"
 PLACED_STUDIES = ("graph", "seeds", "cold-items")
 """Each has a place of its own on the page. The others share a section."""
 
 
-def write_report(workspace: Workspace, inputs: Inputs, out: Path) -> Summary:
-    with workspace.registry.tracked("report", {}, workspace.data_tags(inputs)) as run:
-        page = build_page(workspace, inputs)
-        (out / PAGE).write_text(page.html(), encoding="utf-8")
+def write_report(workspace: Workspace, graph_fits: Collection[str], inputs: Inputs, out: Path) -> Summary:
+    """`graph_fits` are the digests of what the graph study would fit under today's settings."""
+    registry = workspace.registry
+    with registry.tracked("report", {}, workspace.data_tags(inputs)) as run:
+        page = build_page(workspace, graph_fits, inputs)
         for table in page.tables:
             table.write(out, table.name)
-        workspace.registry.client.log_artifacts(run.run_id, str(out))
+        registry.client.log_artifacts(run.run_id, str(out), "tables")
+        (out / PAGE).write_text(page.html(), encoding="utf-8")
+        run.log_file(out / PAGE)
+        link = f"[The latest report]({report_page(registry, run.run_id)})"
+        registry.client.set_experiment_tag(registry.experiment_id, "mlflow.note.content", link)
     return Summary(len(workspace.settings.models), len(page.tables), counts={"mlflow run": run.run_id})
 
 
@@ -43,49 +54,56 @@ def shown_outputs(store: Store) -> dict[str, Output]:
     return dict(sorted(outputs.items()))
 
 
-def build_page(workspace: Workspace, inputs: Inputs) -> Page:
+def build_page(workspace: Workspace, graph_fits: Collection[str], inputs: Inputs) -> Page:
     name, settings, objective = workspace.name, workspace.settings, workspace.settings.objective
     dataset, outputs = workspace.dataset(inputs), shown_outputs(workspace.store)
-    reader = OutcomeReader(dataset, objective)
+    reader, champion = OutcomeReader(dataset, objective), outputs["champion"].summary.counts
     outcomes = best_first([reader.read(model, outputs[model]) for model in settings.models], "test", objective)
-    tests, links = PairedTests(outcomes, objective), read_links(outputs["links"], dataset)
+    winner = next(each for each in outcomes if each.model == champion["model"])
     studies = finished_studies(workspace.store)
     study = partial(study_or_hint, studies, name)
 
-    graph_control = study("graph", "the same models with the true graph, a shuffled one and none")
+    headlines = [serving_headline(workspace.registry, champion), winner_headline(winner, outcomes, objective)]
+    sections = [leaderboard_section(outcomes, objective), protocol_section(dataset, winner.counts)]
+    if winner.repeats:
+        sections.append(repeats_section(outcomes))
+    if dataset.traits.sequential:
+        sections.append(newcomers_section(outcomes))
+    if len(dataset.catalogue.graph.triples):
+        judged = _graph_models(winner, outcomes, objective)
+        verdict, evidence = graph_verdict(name, judged, objective, studies.get("graph"), graph_fits)
+        headlines += [verdict, facts_headline(dataset)]
+        sections += [evidence, graph_section(dataset, outputs)]
+    else:
+        headlines.append(NO_GRAPH)
+    if settings.graph:
+        sections.append(links_section(inputs))
+    if settings.published:
+        sections.append(published_section(settings.published, outcomes))
     cold_items = study("cold-items", "items held out of training entirely")
-    others = [block for key, output in studies.items() if key not in PLACED_STUDIES for block in study_blocks(output)]
-    sections = [
-        leaderboard_section(outcomes, objective),
-        Section("Does the graph help?", [tests.block(name), *graph_control]),
-        *([published_section(settings.published, outcomes)] if settings.published else []),
-        Section("Spread over seeds", study("seeds", "each model's mean and spread over training seeds")),
+    sections += [
         curves_section(outcomes, objective),
         Section("Light users, rare items", [*slice_tables(outcomes, reader), *cold_items]),
         variety_section(outcomes),
+        Section("Spread over seeds", study("seeds", "each model's mean and spread over training seeds")),
         cost_section(outcomes),
-        funnel_section(workspace.store, outputs, dataset, outcomes[0].counts),
-        links_section(links),
-        graph_section(dataset, outputs),
-        *([Section("More studies", others)] if others else []),
+        funnel_section(workspace.store, outputs),
     ]
-    subtitle = (
-        f"{dataset.n_warm_users:,} users · {len(dataset.catalogue.items):,} items · "
-        f"{dataset.training.positives.nnz:,} training positives · {dataset.traits.split} split · "
-        f"seed {settings.seed} · kgrec {version('kgrec')}"
-    )
-    headlines = [*_winner_headlines(outputs["champion"], outcomes, objective), tests.headline(), links_headline(links)]
+    if others := [block for key in studies if key not in PLACED_STUDIES for block in study_blocks(studies[key])]:
+        sections.append(Section("More studies", others))
     warnings = [f"{asset}: {text}" for asset, output in outputs.items() for text in output.summary.warnings]
-    return Page(name, subtitle, headlines, sections, warnings)
+    return Page(name, _subtitle(dataset, settings.seed), headlines, sections, warnings)
 
 
-def _winner_headlines(champion: Output, outcomes: list[Outcome], objective: str) -> list[Headline]:
-    counts = champion.summary.counts
-    test = next(each for each in outcomes if each.model == counts["model"]).estimates[objective]
-    fate = "promoted to champion" if counts["promoted"] else "not promoted"
-    return [
-        Headline("Winner", counts["model"], f"Chosen on the gate rows. Version {counts['version']} was {fate}."),
-        Headline(
-            f"Its test {metric_name(objective)}", f"{test.value:.4f}", f"± {test.margin:.4f} over {test.n:,} users."
-        ),
-    ]
+def _graph_models(winner: Outcome, outcomes: list[Outcome], objective: str) -> list[str]:
+    """The winner first, and then the best in validation."""
+    ordered = sorted(best_first(outcomes, "valid", objective), key=lambda each: each is not winner)
+    return [each.model for each in ordered if each.uses_graph]
+
+
+def _subtitle(dataset: Dataset, seed: int) -> str:
+    return (
+        f"Written {datetime.now(UTC):%Y-%m-%d %H:%M} UTC · {len(dataset.users):,} users · "
+        f"{len(dataset.catalogue.items):,} items · {SPLIT_NAMES[dataset.traits.split]} · seed {seed} · "
+        f"kgrec {version('kgrec')}"
+    )

@@ -5,12 +5,19 @@ import io
 import json
 import math
 import re
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+import pyarrow as pa
+from tabulate import tabulate
+
 from kgrec.models.evaluation.metrics import parse_ranking_metric
 from kgrec.models.serving.spreadsheet import as_text
+from kgrec.models.system.text import printable
 
 Row = dict[str, Any]
 
@@ -24,22 +31,12 @@ METRIC_NAMES = {
     "ndcg": "NDCG",
     "f_measure": "F-measure",
 }
-MARKDOWN_SPECIALS = re.compile(r"[\\`*_\[\]<>|&~$]")
-LATEX_ESCAPES = str.maketrans(
-    {character: f"\\{character}" for character in "#$%&_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "±": r"$\pm$",
-        # At the start of a row, these would be read as options of the line break before it.
-        "[": "{[}",
-        "*": "{*}",
-    }
-)
+MOST_ROWS = 10_000
+"""What people read stops here, and says so. CSV holds every row."""
+# tabulate escapes nothing in Markdown. `:`, `@` and "www." would start a link on GitHub.
+MARKDOWN_SPECIALS = re.compile(r"[\\`*_\[\]<>|&~$]|:(?=//)|@(?=[^\s@]*\.)|(?<=www)\.", re.IGNORECASE)
+# What it leaves in LaTeX. At the start of a row, `[` and `*` would be options of the line break before it.
+LATEX_LEFTOVERS = str.maketrans({"[": "{[}", "*": "{*}", "|": r"\textbar{}", "±": r"$\pm$"})
 
 
 @dataclass(frozen=True)
@@ -51,6 +48,8 @@ class Column:
     margin: str | None = None
     """The key of a figure to show after ±. In CSV it has a column of its own."""
     marks_best: bool = False
+    detail: str | None = None
+    """The key of a text to show under this one, such as an id. In CSV it too has a column."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +57,11 @@ class Cell:
     text: str
     margin: str = ""
     is_best: bool = False
+    detail: str = ""
 
     def __str__(self) -> str:
-        return f"{self.text} ± {self.margin}" if self.margin else self.text
+        """On one line."""
+        return " ".join(f"{self.text} {self.margin and '±'} {self.margin} {self.detail and f'({self.detail})'}".split())
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class Table:
     rows: list[Row]
     """A missing key, None and NaN each give an empty cell."""
     note: str = ""
+    searchable: bool = False
 
     def cells(self) -> list[list[Cell]]:
         best = {
@@ -78,31 +80,27 @@ class Table:
             for column in self.columns
             if column.marks_best and len(self.rows) > 1
         }
-        return [[_cell(row, column, best.get(column.key)) for column in self.columns] for row in self.rows]
+        return [[_cell(row, column, best.get(column.key)) for column in self.columns] for row in self.rows[:MOST_ROWS]]
 
     def csv(self) -> str:
-        keys = [key for column in self.columns for key in (column.key, column.margin) if key]
+        keys = [key for column in self.columns for key in (column.key, column.margin, column.detail) if key]
         text = io.StringIO()
         csv.writer(text).writerows([keys, *([_csv_value(row.get(key)) for key in keys] for row in self.rows)])
         return text.getvalue()
 
     def markdown(self) -> str:
-        heading, *body = ([MARKDOWN_SPECIALS.sub(r"\\\g<0>", text) for text in line] for line in self._lines())
-        rule = ["---:" if column.form else "---" for column in self.columns]
-        return "".join(f"| {' | '.join(line)} |\n" for line in (heading, rule, *body))
+        return self._laid_out("pipe", partial(MARKDOWN_SPECIALS.sub, r"\\\g<0>"))
 
     def latex(self) -> str:
-        heading, *body = (" & ".join(text.translate(LATEX_ESCAPES) for text in line) + r" \\" for line in self._lines())
-        alignment = "".join("r" if column.form else "l" for column in self.columns)
-        lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", heading, r"\hline", *body, r"\hline"]
-        return "\n".join([*lines, r"\end{tabular}", ""])
+        return self._laid_out("latex").translate(LATEX_LEFTOVERS)
 
+    @cached_property
     def files(self) -> dict[str, str]:
         """The text of each file, by its suffix."""
         return {"csv": self.csv(), "md": self.markdown(), "tex": self.latex()}
 
     def write(self, folder: Path, stem: str) -> None:
-        for suffix, text in self.files().items():
+        for suffix, text in self.files.items():
             (folder / f"{stem}.{suffix}").write_text(text, encoding="utf-8", newline="")
 
     def to_json(self) -> str:
@@ -113,10 +111,15 @@ class Table:
         fields = json.loads(text)
         return cls(**fields | {"columns": [Column(**column) for column in fields["columns"]]})
 
-    def _lines(self) -> list[list[str]]:
-        """The headings and then each row, with no line break inside a cell."""
-        lines = [[column.heading for column in self.columns], *([str(cell) for cell in row] for row in self.cells())]
-        return [[" ".join(text.split()) for text in line] for line in lines]
+    def _laid_out(self, form: str, escape: Callable[[str], str] = str) -> str:
+        rows = [[escape(str(cell)) for cell in row] for row in self.cells()]
+        headings = [escape(column.heading) for column in self.columns]
+        sides = ["right" if column.form else "left" for column in self.columns] if rows else None
+        return tabulate(rows, headings, form, disable_numparse=True, colalign=sides) + "\n"
+
+
+def records(rows: pd.DataFrame) -> list[Row]:
+    return pa.Table.from_pandas(rows, preserve_index=False).to_pylist()
 
 
 def metric_name(metric: str) -> str:
@@ -134,12 +137,14 @@ def _cell(row: Row, column: Column, best: float | None) -> Cell:
     if not _is_known(value):
         return Cell("")
     spread = format(margin, column.form.lstrip("+")) if _is_known(margin) else ""
-    return Cell(format(value, column.form), spread, value == best)
+    return Cell(
+        printable(format(value, column.form)), spread, value == best, printable(row.get(column.detail or "") or "")
+    )
 
 
 def _csv_value(value: Any) -> Any:
     if isinstance(value, str):
-        return as_text(value)
+        return as_text(printable(value))
     if not _is_known(value):
         return ""
     return float(f"{value:.6g}") if isinstance(value, float) else value

@@ -2,8 +2,10 @@
 
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -25,10 +27,11 @@ def data_folder(workspace: Workspace, purpose: str) -> Path:
 
 
 def cached(folder: Path, identity: Any, compute: Callable[[], State]) -> State:
-    """`identity` is all that decides the result, as JSON values."""
+    """`identity` is all that decides the result, as JSON values. A damaged file counts as absent."""
     path = folder / f"{value_digest(identity)}.npz"
-    if not path.exists():
-        with replacing(path) as draft:
-            np.savez(draft, allow_pickle=False, **compute())
-    with np.load(path) as arrays:
+    with suppress(FileNotFoundError, BadZipFile, EOFError, ValueError), np.load(path) as arrays:
         return dict(arrays)
+    state = compute()
+    with replacing(path) as draft:
+        np.savez(draft, allow_pickle=False, **state)
+    return state

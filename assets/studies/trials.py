@@ -94,5 +94,5 @@ def _test(objective: str, fitter: Fitter, model: Model[Any]) -> State:
 
 
 def _test_on_cold_items(split: ColdSplit, fitter: Fitter, model: Model[Any]) -> State:
-    cold = cold_item_recall(model, split)
+    cold = cold_item_recall(fitter.for_test(model), split)
     return {"test": np.array(json.dumps(dict(zip(COLD_METRICS, (cold.recall, cold.chance, cold.lift), strict=True))))}

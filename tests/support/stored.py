@@ -57,7 +57,8 @@ def _tables(dataset, title):
     linked = np.isin(np.arange(graph.n_items), heads)
     links = pd.DataFrame({"item": catalogue.items.ids, "title": [title.format(i) for i in range(graph.n_items)]})
     links = links.assign(entity=np.where(linked, links["item"], ""), status=np.where(linked, "matched", "no match"))
-    links = links.assign(score=0.9, name=links["title"], runner_up="", runner_up_name="", runner_up_score=0.0)
+    links = links.assign(score=0.9, name=links["title"], entity_year=1985, runner_up="m,0" + links["item"])
+    links = links.assign(runner_up_name=links["title"], runner_up_year=2009, runner_up_score=0.1)
     triples = {"head": nodes[heads], "relation": np.array(catalogue.relations)[relations], "tail": nodes[tails]}
     splits = {
         "user": np.array([*dataset.users.ids, None])[rows.users],
@@ -72,7 +73,8 @@ def _tables(dataset, title):
     }
     is_low = rows.labels == LOW_RATING
     return {
-        "catalogue": {"catalogue": links[["item", "title"]]},
+        "ratings": {"ratings": pd.DataFrame(splits)[dataset.details.weights != 0]},
+        "catalogue": {"catalogue": links[["item", "title"]].assign(year=1984)},
         "links": {"links": links},
         "triples": {"entities": pd.DataFrame(), "triples": pd.DataFrame(triples).assign(head_is_item=False)},
         "interactions": {"interactions": pd.DataFrame(splits)},

@@ -1,32 +1,45 @@
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from functools import partial
 from html.parser import HTMLParser
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
-from kgrec.assets.reporting.accuracy import PairedTests
+from kgrec.assets.reporting.accuracy import paired_tests
 from kgrec.assets.reporting.outcomes import variety
 from kgrec.assets.tables import read_table
+from kgrec.models.data.dataset import Part
+from kgrec.models.errors import KgrecError
 from kgrec.models.evaluation.estimates import mean_over_users
-from kgrec.models.testing.planted import planted_dataset
+from kgrec.models.testing.planted import planted_dataset, planted_log
 from tests.support.stored import bring_up, stored_workspace
 
-TITLE = "=1+1 <script>alert({})</script>"
+TITLE = "=1+1 <script>alert({})</script>\x1b[2J"
 MODELS = ["popularity", "item-knn", "transe-cf"]
-SETTINGS = (f"models={MODELS}", "params.transe-cf.dim=8", "refit=false", "published=lastfm")
+SETTINGS = (
+    f"models={MODELS}",
+    "params.transe-cf.dim=8",
+    "refit=false",
+    "published=lastfm",
+    'graph.path="graph.nt"',
+    'studies=["graph"]',
+)
 
 
 class Parsed(HTMLParser):
     def __init__(self, folder):
         super().__init__()
-        self.tags, self.links, self.text = set(), [], ""
+        self.tags, self.links, self.text = [], [], ""
         self.feed((folder / "report.html").read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
+        self.tags.append(tag)
         self.links += [value for key, value in attributes if key in ("src", "href")]
 
     def handle_data(self, data):
@@ -53,18 +66,20 @@ def stored(workspace, asset, name):
 
 def test_the_page_is_self_contained_and_a_title_stays_text(report):
     page = Parsed(report.folder)
-    assert "img" in page.tags and "script" not in page.tags
+    assert "img" in page.tags and page.tags.count("script") == 1
     assert all(link.startswith(("data:", "#")) for link in page.links)
     assert "=1+1 <script>alert(" in page.text
-    assert table(report, "doubtful-links")["title"].str.startswith("'=1+1").all()
+    assert table(report, "doubtful-links").index.str.startswith("'=1+1").all()
+    assert not [path.name for path in report.folder.iterdir() if "\x1b" in path.read_text(encoding="utf-8")]
 
 
 def test_every_table_comes_in_three_forms_and_all_is_in_mlflow(workspace, report):
     names = {path.name for path in report.folder.iterdir()}
     stems = {"leaderboard", "paired-tests", "recall", "variety", "user-slices", "item-slices", "cost", "funnel"}
     assert names >= {f"{stem}.{suffix}" for stem in stems for suffix in ("csv", "md", "tex")} | {"report.html"}
-    logged = workspace.registry.client.list_artifacts(report.summary.counts["mlflow run"])
-    assert {file.path for file in logged} == names
+    logged = partial(workspace.registry.client.list_artifacts, report.summary.counts["mlflow run"])
+    assert {file.path for file in logged()} == {"report.html", "tables"}
+    assert {file.path.removeprefix("tables/") for file in logged("tables")} == names - {"report.html"}
 
 
 def test_the_leaderboard_equals_the_metrics_table(workspace, report):
@@ -88,13 +103,13 @@ def test_graph_models_are_tested_against_the_best_graph_free_one(report):
 def test_each_metric_has_its_own_model_to_beat():
     figure = mean_over_users(np.arange(2), np.array([0.1, 0.3]), 2)
 
-    def outcome(model, uses_graph, auc, ndcg):
+    def outcome(model, is_baseline, auc, ndcg):
         metrics = {("valid", "auc"): auc, ("valid", "ndcg_at_20"): ndcg}
         estimates = {"auc": figure, "ndcg_at_20": figure}
-        return SimpleNamespace(model=model, uses_graph=uses_graph, metrics=metrics, estimates=estimates)
+        return SimpleNamespace(model=model, is_baseline=is_baseline, metrics=metrics, estimates=estimates)
 
-    outcomes = [outcome("popularity", False, 0.8, 0.1), outcome("ease", False, 0.7, 0.2), outcome("cke", True, 1, 1)]
-    assert [row["against"] for row in PairedTests(outcomes, "auc").rows] == ["popularity", "ease"]
+    outcomes = [outcome("popularity", True, 0.8, 0.1), outcome("ease", True, 0.7, 0.2), outcome("cke", False, 1, 1)]
+    assert [row["against"] for row in paired_tests(outcomes, "auc").rows] == ["popularity", "ease"]
 
 
 def test_slices_equal_a_count_over_the_stored_tables(workspace, report):
@@ -129,6 +144,98 @@ def test_a_study_shows_once_it_is_finished_and_until_the_data_changes(tmp_path):
 
     other_data = stored_workspace(tmp_path, planted_dataset(seed=1), *settings)
     assert hint in Parsed(bring_up(other_data, "report")[0].folder).text
+
+
+def test_the_graph_verdict_is_the_same_model_with_and_without_under_todays_settings(workspace, report):
+    assert "Not measured" in Parsed(report.folder).text
+    study = pd.read_csv(bring_up(workspace, "study-graph")[0].folder / "table.csv", index_col="graph")["ndcg_at_20"]
+    verdict = f"transe-cf with the graph, less itself without: {study['true graph'] - study['no graph']:+.4f}"
+    assert verdict in Parsed(bring_up(workspace, "report")[0].folder).text
+
+    changed = stored_workspace(
+        workspace.project.base, planted_dataset(), *SETTINGS, "params.transe-cf.dim=4", title=TITLE
+    )
+    text = Parsed(bring_up(changed, "report")[0].folder).text
+    assert "Not measured" in text and "was run with other settings" in text
+
+
+def test_with_ratings_alone_no_graph_gets_credit(tmp_path):
+    dataset = planted_dataset()
+    bare = replace(dataset, catalogue=replace(dataset.catalogue, graph=dataset.catalogue.graph.emptied()))
+    workspace = stored_workspace(
+        tmp_path, bare, 'models=["popularity", "transe-cf"]', 'studies=["graph"]', "refit=false"
+    )
+    report = bring_up(workspace, "report")[0]
+    text = Parsed(report.folder).text
+    assert "There is no graph" in text and "linked" not in text.lower()
+    assert set(table(report, "leaderboard")["graph"]) == {"no"}
+    with pytest.raises(KgrecError, match="no graph to study"):
+        bring_up(workspace, "study-graph")
+
+    popularity = workspace.registry.aliases()["popularity"]
+    assert f"Version {popularity}: popularity" not in text
+    workspace.registry.crown(popularity)
+    assert f"Version {popularity}: popularity" in Parsed(bring_up(workspace, "report")[0].folder).text
+
+
+def test_every_doubtful_link_is_listed_most_rated_first_with_its_correction(workspace, report):
+    doubtful, ratings = table(report, "doubtful-links"), stored(workspace, "ratings", "ratings")["item"].value_counts()
+    assert len(doubtful) == 118 and len(table(report, "unlinked-items")) == 2
+    assert doubtful["ratings"].is_monotonic_decreasing
+    first = doubtful.iloc[0]
+    assert first["ratings"] == ratings[first["item"]] == ratings.max()
+    assert (first.name[-6:], first["name"][-6:], first["runner_up_name"][-6:]) == ("(1984)", "(1985)", "(2009)")
+    assert (first["line"], first["line_for_none"]) == ('{0},"m,0{0}"'.format(first["item"]), f"{first['item']},none")
+
+
+def test_on_a_phone_the_page_fits_and_links_can_be_searched(report):
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": 390, "height": 800})
+        dialogs = []
+        page.on("dialog", lambda dialog: (dialogs.append(dialog.message), dialog.dismiss()))
+        page.goto((report.folder / "report.html").as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        scales = page.eval_on_selector_all("img", "images => images.map(each => each.width / each.naturalWidth)")
+        assert min(scales) > 0.9
+        rows = page.locator("#doubtful-links tbody tr:visible")
+        expect(rows).to_have_count(100)
+        page.get_by_role("button", name="Show more").click()
+        expect(rows).to_have_count(118)
+        page.get_by_label("Search: Doubtful").fill("I077 1984")
+        expect(rows).to_have_count(1)
+        expect(rows).to_contain_text("i077,none")
+    assert not dialogs
+
+
+def test_on_an_event_log_repeats_and_newcomers_are_shown_apart(tmp_path):
+    workspace = stored_workspace(tmp_path, planted_log(), 'models=["buy-again", "ease"]', "refit=false")
+    report, dataset = bring_up(workspace, "report")[0], workspace.stored_dataset()
+    test, text = dataset.holdout(Part.TEST), Parsed(report.folder).text
+    assert "split by time" in text and f"could hold them: {test.n_unreachable} test positives" in text
+
+    lists = stored(workspace, "ease", "rankings").groupby("user")["item"].agg(list)
+    items, gains = np.array(dataset.catalogue.items.ids), 1 / np.log2(np.arange(2, 22))
+    fitted_on = set(stored(workspace, "splits", "splits").query("label == 1 and part != 'test'")["user"])
+    figures = []
+    for place, user in enumerate(dataset.users.names(test.numbers)):
+        if targets := set(items[test.targets[[place]].indices]):
+            had, listed = set(items[test.past.take(np.array([place])).items]), lists[user][:20]
+            kinds = {"repeats": targets & had, "new_items": targets - had}
+            row = {kind: len(wanted & set(listed)) / len(wanted) for kind, wanted in kinds.items() if wanted}
+            group = "known" if user in fitted_on else "newcomers" if had else "first_visit"
+            row[group] = gains @ np.isin(listed, list(targets)) / gains[: len(targets)].sum()
+            if new := kinds["new_items"]:
+                fresh = [item for item in lists[user] if item not in had][:20]
+                row["new_items_alone"] = gains @ np.isin(fresh, list(new)) / gains[: len(new)].sum()
+            figures.append(row)
+    expected = pd.DataFrame(figures).mean()
+    shown = pd.concat([table(report, name).loc["ease"] for name in ("repeats", "newcomers")])
+    assert {"repeats", "known", "first_visit"} <= set(expected.index)
+    # Only the lists with repeats off know that another edition of an item is no new one.
+    assert shown["new_items_alone"] == pytest.approx(expected.pop("new_items_alone"), abs=0.005)
+    assert shown[expected.index].to_dict() == pytest.approx(expected.to_dict(), abs=1e-5)
 
 
 def test_planning_does_not_import_matplotlib():

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from kgrec.assets.plan.analysis import analysis_stages
-from kgrec.assets.reporting.charts import image
+from kgrec.assets.reporting.charts import Chart, image
 from kgrec.assets.studies.definitions import STUDIES
 from kgrec.assets.studies.findings import compare, study_chart, study_table, trial_row
 from kgrec.assets.studies.fitter import varied_model
@@ -14,7 +14,7 @@ from kgrec.assets.studies.trials import TrialResult
 from kgrec.assets.tables import read_table
 from kgrec.models.errors import KgrecError
 from kgrec.models.evaluation.estimates import mean_over_users
-from kgrec.models.testing.planted import planted_dataset
+from kgrec.models.testing.planted import planted_dataset, planted_log
 from tests.support.stored import bring_up, nested_runs, stored_workspace
 
 GRAPH_ONLY = ('models=["transe-cf"]', "params.transe-cf={dim=16, ratio=[0, 10], popularity=0, neighbours=60}")
@@ -65,6 +65,18 @@ def test_the_graph_finds_cold_items(workspace):
     assert row["lift"] > 1.3
 
 
+def test_under_a_time_split_a_study_tests_as_the_pipeline_does(tmp_path):
+    settings = ('models=["trending", "transe-cf"]', "params.transe-cf.dim=8", 'studies=["graph", "cold-items"]')
+    workspace = stored_workspace(tmp_path, planted_log(), *settings, "repeats=1")
+    rows = pd.read_csv(bring_up(workspace, "study-graph")[0].folder / "table.csv", index_col="graph")
+    metrics = read_table(bring_up(workspace, "transe-cf")[0].folder, "metrics").to_pandas()
+    (tested,) = metrics.query("part == 'test' and metric == 'ndcg_at_20'")["value"]
+    assert rows.loc["true graph", "ndcg_at_20"] == pytest.approx(tested, abs=1e-6)
+
+    lift = pd.read_csv(bring_up(workspace, "study-cold-items")[0].folder / "table.csv", index_col="model")["lift"]
+    assert lift.notna().all()
+
+
 def test_a_study_that_failed_resumes_and_other_data_or_settings_start_afresh(tmp_path, tmp_path_factory):
     def fitted(workspace, *more):
         trials = [Trial({"k": k}, Fit("item-knn", {"neighbours": k})) for k in (5, 10)]
@@ -92,7 +104,7 @@ def test_each_study_has_valid_distinct_trials_a_table_and_a_plot(workspace, name
     results = [TrialResult(0.5, dict.fromkeys(("ndcg_at_20", *study.metrics), value), figure) for value in (0.2, 0.4)]
     rows = [trial_row(trial, results, results) for trial in trials]
     assert study_table(name, study, trials, rows, "ndcg_at_20", 2).markdown().count("0.3000 ± 0.1414") >= len(trials)
-    assert b"</svg>" in image(study_chart(study, trials, rows, "ndcg_at_20"), "svg")
+    assert b"</svg>" in image(Chart.from_json(study_chart(study, trials, rows, "ndcg_at_20").to_json()).panels, "svg")
 
 
 def test_a_trial_changes_only_what_it_names(workspace):
