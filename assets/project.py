@@ -20,6 +20,8 @@ from kgrec.models.zoo import is_path, new_model
 class Project:
     config: Path
     settings: Settings
+    overrides: Sequence[str] = ()
+    """Those that `settings` already has, for messages."""
 
     @property
     def base(self) -> Path:
@@ -45,7 +47,7 @@ class Project:
     def model(self, dataset: str, name: str) -> Model[Any]:
         """An unfitted model. Its own settings in kgrec.toml win over tuned ones."""
         params = read_tuned(tuned_path(self.config), dataset, name)
-        with _naming_keys(self.config, "datasets", dataset, "params", name):
+        with _naming_keys(self.config, self.overrides, "datasets", dataset, "params", name):
             return new_model(name, {**params, **self.dataset(dataset).params.get(name, {})})
 
 
@@ -69,8 +71,8 @@ def load_project(config: Path, overrides: Sequence[str] = (), only: str | None =
         _apply_override(values, override, only)
     if str(config.parent) not in sys.path and _has_own_models(values):
         sys.path.append(str(config.parent))  # Last, so that a folder of the user's hides no library.
-    with _naming_keys(config):
-        return Project(config, Settings.model_validate(values))
+    with _naming_keys(config, overrides):
+        return Project(config, Settings.model_validate(values), tuple(overrides))
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -110,18 +112,28 @@ def _apply_override(values: dict[str, Any], override: str, only: str | None) -> 
 
 
 @contextmanager
-def _naming_keys(config: Path, *section: str) -> Iterator[None]:
-    """Turn pydantic's report into one message that names each key."""
+def _naming_keys(config: Path, overrides: Sequence[str], *section: str) -> Iterator[None]:
+    """Turn pydantic's report into one message that names each key, and the file or override that set it."""
     try:
         yield
     except ValidationError as error:
         problems = []
         for problem in error.errors():
-            key = ".".join(map(str, (*section, *problem["loc"])))
+            path = [*section, *map(str, problem["loc"])]
             message = {
                 "missing": "this key is required.",
                 "model_type": 'this must be a table, such as { path = "..." }.',
                 "value_error": problem["msg"].removeprefix("Value error, "),
             }.get(problem["type"], f"{problem['msg']}, not {problem['input']!r}.")
-            problems.append(": ".join(filter(None, (config.name, key, message))))
+            causes = [f"The override '{each}'" for each in overrides if _causes(each, path, message)]
+            problems.append(": ".join(filter(None, ([config.name, *causes][-1], ".".join(path), message))))
         raise KgrecError("\n".join(problems)) from None
+
+
+def _causes(override: str, path: list[str], message: str) -> bool:
+    """An unknown key is reported on the table that holds it, so there the message must name the override's next key."""
+    keys = override.partition("=")[0].strip().split(".")
+    if keys[0] not in Settings.model_fields:
+        keys = ["datasets", *path[1:2], *keys]
+    shared = min(len(keys), len(path))
+    return keys[:shared] == path[:shared] and (len(keys) == shared or f" '{keys[shared]}'." in message)

@@ -37,6 +37,20 @@ def test_a_mistake_names_its_key(config, text, message):
     assert message in str(raised.value)
 
 
+@pytest.mark.parametrize(
+    "override", ["sed=1", "seed=-1", "split.ratio=1", "params.prkg-di.dims=8", "spark=3", "datasets.films.seed=x"]
+)
+def test_a_mistake_in_an_override_is_not_blamed_on_the_file(config, override):
+    with pytest.raises(KgrecError, match=f"^The override '{override}': "):
+        load_project(config, ["refit=false", override, "params.prkg-di.hops=1"]).model("films", "prkg-di")
+
+
+def test_a_mistake_in_the_file_is_not_blamed_on_an_override(config):
+    config.write_text(FILMS + "[datasets.films.params.prkg-di]\ndims = 8")
+    with pytest.raises(KgrecError, match=r"^kgrec\.toml: "):
+        load_project(config, ["params.prkg-di.dim=8"]).model("films", "prkg-di")
+
+
 def test_settings_saved_on_windows_are_read(config):
     config.write_bytes(FILMS.replace("\n", "\r\n").encode("utf-8-sig"))
     assert load_project(config).dataset("films").ratings.path == "ratings.csv"
