@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from kgrec.models.system.progress import console
+from kgrec.models.system.progress import remark
 
 
 @contextmanager
@@ -16,7 +16,7 @@ def home_lock(home: Path) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        console.print("Waiting for another kgrec run in this home folder to finish.")
+        remark("Waiting for another kgrec run in this home folder to finish.")
         lock.acquire()
     try:
         yield

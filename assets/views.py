@@ -38,7 +38,7 @@ def stored_table(project: Project, dataset: str, table: str) -> tuple[pa.RecordB
         table, assets = "metrics", [a for a in store.assets() if a.startswith("embeddings-") and store.is_consistent(a)]
     else:
         raise KgrecError(unknown_name("table", table, TABLES))
-    folders = [output.folder for output in map(store.current, assets) if output]
+    folders = [store.require(asset).folder for asset in assets if store.was_published(asset)]
     parts = [folder for folder in folders if table_path(folder, table).exists()]
     if not parts:
         raise KgrecError(f"{store.root.name} has no up-to-date {table} table. Make it: kgrec run {store.root.name}")
@@ -58,6 +58,8 @@ def current_models(store: Store) -> list[str]:
     metrics = store.current("metrics")
     last_run, since = (list(metrics.inputs), metrics.folder.stat().st_mtime) if metrics else ([], 0.0)
     trained = [name for name in store.assets() if table_path(store.require(name).folder, "rankings").exists()]
+    for name in filter(store.was_published, last_run):
+        store.require(name)  # A damaged model must not just drop out of the table.
     consistent = [name for name in dict.fromkeys([*last_run, *trained]) if store.is_consistent(name)]
     current = [name for name in consistent if name in last_run or store.require(name).folder.stat().st_mtime > since]
     return current or last_run

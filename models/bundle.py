@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -22,7 +23,11 @@ from kgrec.models.zoo import model_path, new_model
 
 FORMAT_VERSION = 2
 ATTRIBUTES = "attributes.parquet"
+DESCRIPTION, NAMES, DATA, FIT = "bundle.json", "names.json", "data.npz", "fit.npz"
+"""`NAMES` and `DATA` are alike for all models of the same rows, so that their versions can share them on disk."""
 FORMAT_1_LOW_RATING = 3
+UNREADABLE = (FileNotFoundError, EOFError, KeyError, ValueError, BadZipFile)
+"""What reading a damaged bundle raises."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,7 @@ class Bundle:
     calibrator: Calibrator
     catalogue: Catalogue
     users: Vocabulary
+    """An erased user leaves None and an empty history, so that the others keep their rows in the model."""
     n_trained_users: int
     """The model has rows for this many of the first users. It meets the others as newcomers."""
     history: Interactions
@@ -61,6 +67,11 @@ class Bundle:
         return cls(model, calibrator, *known, trend, readable, end, info)
 
     @property
+    def user_ids(self) -> list[str]:
+        """Those of all users who have not been erased."""
+        return [user for user in self.users.ids if user is not None]
+
+    @property
     def ranker(self) -> Ranker:
         return Ranker(self.model, self.trend, self.readable)
 
@@ -74,6 +85,7 @@ class Bundle:
             "n_items": graph.n_items,
             "traits": asdict(self.traits),
             "end": self.end,
+            "has_attributes": catalogue.attributes is not None,
             "info": self.info,
         }
         names = {
@@ -86,35 +98,33 @@ class Bundle:
             "triples": graph.triples,
             "facts": graph.facts,
             "editions": graph.editions,
-            "calibrator.scores": self.calibrator.scores,
-            "calibrator.log_odds": self.calibrator.log_odds,
             "trend": self.trend,
-            "readable": self.readable,
             **self.history.state("history"),
         }
-        np.savez(folder / "data.npz", allow_pickle=False, **arrays)
+        fitted = {
+            "calibrator.scores": self.calibrator.scores,
+            "calibrator.log_odds": self.calibrator.log_odds,
+            "readable": self.readable,
+        }
+        np.savez(folder / DATA, allow_pickle=False, **arrays)
+        np.savez(folder / FIT, allow_pickle=False, **fitted)
         if catalogue.attributes is not None:
             with (folder / ATTRIBUTES).open("wb") as file:
                 pq.write_table(catalogue.attributes, file)
-        (folder / "names.json").write_text(json.dumps(names))
-        (folder / "bundle.json").write_text(json.dumps(description, indent=1))
+        (folder / NAMES).write_text(json.dumps(names))
+        (folder / DESCRIPTION).write_text(json.dumps(description, indent=1))
 
     @classmethod
     def load(cls, folder: Path) -> "Bundle":
-        description = json.loads((folder / "bundle.json").read_text())
-        if description["format_version"] > FORMAT_VERSION:
-            raise KgrecError(
-                f"{folder} holds a model in format {description['format_version']}, and this kgrec reads up to "
-                f"format {FORMAT_VERSION}. Upgrade kgrec."
-            )
-        names = json.loads((folder / "names.json").read_text())
-        arrays = _read_arrays(folder / "data.npz")
+        description = read_description(folder)
+        names = json.loads((folder / NAMES).read_text())
+        arrays = read_arrays(folder / DATA)
         node_ids, relations, n_items = names["node_ids"], names["relations"], description["n_items"]
         graph = Graph(n_items, len(node_ids), len(relations), arrays["triples"], arrays["facts"], arrays["editions"])
         model = load_model(description["model"], folder, graph)
-        if description["format_version"] == 1:
-            arrays |= _from_format_1(arrays, model, graph)
-        attributes = pq.ParquetFile(folder / ATTRIBUTES).read() if (folder / ATTRIBUTES).exists() else None
+        is_format_1 = description["format_version"] == 1
+        arrays |= _from_format_1(arrays, model, graph) if is_format_1 else read_arrays(folder / FIT)
+        attributes = pq.ParquetFile(folder / ATTRIBUTES).read() if description.get("has_attributes") else None
         items = Vocabulary(node_ids[:n_items])
         return cls(
             model=model,
@@ -129,6 +139,40 @@ class Bundle:
             end=description.get("end", 0),
             info=description["info"],
         )
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    description: dict[str, Any] = json.loads((folder / DESCRIPTION).read_text())
+    if description["format_version"] > FORMAT_VERSION:
+        raise KgrecError(
+            f"{folder} holds a model in format {description['format_version']}, and this kgrec reads up to "
+            f"format {FORMAT_VERSION}. Upgrade kgrec."
+        )
+    return description
+
+
+def model_files(description: dict[str, Any], stem: str = "model") -> dict[str, str]:
+    """The file of a model and of each sub-model, and that model's name."""
+    files = {f"{stem}.npz": description["name"]}
+    for key, submodel in description["parts"].items():
+        files |= model_files(submodel, f"{stem}.{key}")
+    return files
+
+
+def is_whole_bundle(folder: Path) -> bool:
+    """Whether every file is there and passes its checksums. It builds no model, so it needs none of a user's code."""
+    try:
+        description = read_description(folder)
+        json.loads((folder / NAMES).read_text())
+        if description.get("has_attributes"):
+            pq.ParquetFile(folder / ATTRIBUTES).read()
+        for name in (DATA, *([FIT] if description["format_version"] > 1 else []), *model_files(description["model"])):
+            with ZipFile(folder / name) as archive:
+                if archive.testzip():
+                    return False
+    except UNREADABLE:
+        return False
+    return True
 
 
 def save_model(model: Model[Any], folder: Path, stem: str = "model") -> dict[str, Any]:
@@ -148,7 +192,7 @@ def load_model(description: dict[str, Any], folder: Path, graph: Graph, stem: st
     model.choices = description["choices"]
     for key, submodel in description["parts"].items():
         model.submodels[key] = load_model(submodel, folder, graph, f"{stem}.{key}")
-    model.restore(_read_arrays(folder / f"{stem}.npz"), graph)
+    model.restore(read_arrays(folder / f"{stem}.npz"), graph)
     return model
 
 
@@ -162,6 +206,6 @@ def _from_format_1(arrays: State, model: Model[Any], graph: Graph) -> State:
     return {**history.state("history"), "trend": trend, "readable": readable}
 
 
-def _read_arrays(path: Path) -> State:
+def read_arrays(path: Path) -> State:
     with np.load(path, allow_pickle=False) as archive:
         return dict(archive)

@@ -17,6 +17,11 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
     return f"unknown {kind} '{name}'. {hint}"
 
 
+def redacted(text: str) -> str:
+    """The text without the user name and password of any URI in it."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
 def user_message(error: BaseException) -> str | None:
     """The message for an error that the user can correct, or None for a fault in kgrec."""
     if isinstance(error, KgrecError):
@@ -27,8 +32,6 @@ def user_message(error: BaseException) -> str | None:
         for sign in ("No space left on device", "disk is full", "disk I/O error", "Disk quota exceeded")
     ):
         return "The disk is full or failing. Free some space and run again. Earlier results are intact."
-    if server := re.match(r"API request to (\w+://[^/]+)\S* failed with (timeout )?exception", str(error)):
-        return f"The MLflow server at {server[1]} does not answer. Start it, or correct tracking_uri."
     if "java.lang.OutOfMemoryError" in str(error):
         return "Spark ran out of memory. Give it more, as in --set spark.memory=8g."
     if isinstance(error, PermissionError | IsADirectoryError | NotADirectoryError | FileExistsError):

@@ -12,6 +12,7 @@ from kgrec.assets.storage.digests import output_digest, value_digest
 from kgrec.assets.storage.store import Output, Store
 from kgrec.assets.summary import Summary
 from kgrec.models.errors import KgrecError
+from kgrec.models.system.progress import remark
 
 Inputs = Mapping[str, Path]
 """The output folder of each stage in `Stage.needs`."""
@@ -30,6 +31,8 @@ class Stage:
     """The settings that decide the result, as JSON values."""
     sources: Callable[[], Any] = lambda: None
     """Digests of whatever it reads from outside the store."""
+    logs: Callable[[], Any] = lambda: None
+    """Digests of what may grow while it is read, as posted events do. The next run takes in the rest."""
     still_holds: Callable[[Output], bool] = lambda output: True
     """Whether what it left outside the store, such as a registered version, is still there."""
     guards: Mapping[str, Callable[[Output], str | None]] = field(default_factory=dict)
@@ -54,10 +57,15 @@ def materialise(stage: Stage, store: Store) -> tuple[Output, bool]:
     inputs = {name: _input(store, name, stage) for name in stage.needs}
     digests = {name: output.digest for name, output in inputs.items()}
     sources = stage.sources()
-    fingerprint = value_digest([digests, sources, stage.recipe])
+    fingerprint = value_digest([digests, sources, stage.logs(), stage.recipe])
     current = store.current(stage.name)
-    if current is not None and current.fingerprint == fingerprint and stage.still_holds(current):
+    if store.was_published(stage.name) and not (current and current.is_whole(read=True)):
+        remark(f"The stored {stage.name} is damaged, and is being rebuilt.", "yellow")
+    elif current is not None and current.fingerprint == fingerprint and stage.still_holds(current):
         return current, False
+    for name, output in inputs.items():
+        if not output.is_whole(read=True):
+            raise KgrecError(f"{stage.name} needs {name}, which is damaged. Materialise that first.")
 
     started = time.perf_counter()
     with store.draft(stage.name) as folder:
@@ -66,8 +74,7 @@ def materialise(stage: Stage, store: Store) -> tuple[Output, bool]:
             raise KgrecError(f"A source of {stage.name} changed while it was being read. Run again once it is whole.")
         digest = output_digest(folder)
         output = Output(folder, fingerprint, stage.recipe, digest, digests, summary, time.perf_counter() - started)
-        store.publish(output)
-    return output, True
+        return store.publish(output), True
 
 
 def require_sound(stage: Stage, store: Store) -> None:

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +22,21 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def checksum(path: Path) -> int:
+    """CRC-32, which is quick enough to check every stored file on every run."""
+    value = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            value = zlib.crc32(block, value)
+    return value
+
+
 def source_digest(path: Path, notes: Path) -> str:
     """A file's hash, remembered in the folder `notes` for as long as the file is untouched."""
     note, state = notes / value_digest(str(path)), file_state(path)
-    if note.exists() and (known := json.loads(note.read_text()))["state"] == state:
-        return known["digest"]
+    with suppress(FileNotFoundError, ValueError):
+        if (known := json.loads(note.read_text()))["state"] == state:
+            return known["digest"]
     digest = file_digest(path)
     write_atomically(note, json.dumps({"state": state, "digest": digest}))
     return digest

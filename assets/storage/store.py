@@ -1,7 +1,8 @@
 """One dataset's outputs.
 
 An asset's output is a folder under `<root>/<asset>/`. It counts only once `current.json` beside it names it,
-and that file is replaced in one step, so no reader ever meets half an output.
+and that file is replaced in one step, so no reader ever meets half an output. It lists the output's files too, so
+an output that has lost or gained one counts as missing.
 """
 
 import json
@@ -9,9 +10,10 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from kgrec.assets.storage.digests import checksum
 from kgrec.assets.summary import Summary
 from kgrec.models.errors import KgrecError
 from kgrec.models.system.files import flush_to_disk, write_atomically
@@ -33,6 +35,18 @@ class Output:
     """The digest of each asset that it was made from."""
     summary: Summary
     seconds: float
+    files: dict[str, list[int]] | None = None
+    """The size and checksum of each file when it was published. Format 1 has none."""
+
+    def is_whole(self, read: bool = False) -> bool:
+        """Whether it has its files, at their sizes. With `read`, their checksums must hold too."""
+        if self.files is None or not self.folder.is_dir():
+            return self.folder.is_dir()
+        found = _files(self.folder)
+        return found.keys() == self.files.keys() and all(
+            found[name].stat().st_size == size and (not read or checksum(found[name]) == recorded)
+            for name, (size, recorded) in self.files.items()
+        )
 
 
 class Store:
@@ -40,25 +54,34 @@ class Store:
         self.root = root
 
     def assets(self) -> list[str]:
-        return sorted(manifest.parent.name for manifest in self.root.glob(f"*/{MANIFEST}"))
+        """Those with an output."""
+        return sorted(folder.name for folder in self.root.glob("*/") if self.current(folder.name))
 
     def current(self, asset: str) -> Output | None:
+        """None where there is none, or it is damaged."""
         path = self.root / asset / MANIFEST
-        if not path.exists():
+        try:
+            manifest = json.loads(path.read_text(encoding="utf-8"))
+            if (version := manifest.pop("format_version")) > FORMAT_VERSION:
+                raise KgrecError(
+                    f"{path.parent} holds tables in format {version}, and this kgrec reads up to format "
+                    f"{FORMAT_VERSION}. Upgrade kgrec."
+                )
+            folder, summary = path.parent / manifest.pop("folder"), Summary(**manifest.pop("summary"))
+            output = Output(folder=folder, summary=summary, **manifest)
+            return output if output.is_whole() else None
+        except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
             return None
-        manifest = json.loads(path.read_text(encoding="utf-8"))
-        if (version := manifest.pop("format_version")) > FORMAT_VERSION:
-            raise KgrecError(
-                f"{path.parent} holds tables in format {version}, and this kgrec reads up to format "
-                f"{FORMAT_VERSION}. Upgrade kgrec."
-            )
-        folder, summary = path.parent / manifest.pop("folder"), Summary(**manifest.pop("summary"))
-        return Output(folder=folder, summary=summary, **manifest) if folder.is_dir() else None
+
+    def was_published(self, asset: str) -> bool:
+        return (self.root / asset / MANIFEST).exists()
 
     def require(self, asset: str) -> Output:
-        if (output := self.current(asset)) is None:
-            raise KgrecError(f"{self.root.name} has no {asset} yet. Make it: kgrec run {self.root.name}")
-        return output
+        if (output := self.current(asset)) is not None:
+            return output
+        if self.was_published(asset):
+            raise KgrecError(f"The {asset} of {self.root.name} is damaged. Rebuild it: kgrec run {self.root.name}")
+        raise KgrecError(f"{self.root.name} has no {asset} yet. Make it: kgrec run {self.root.name}")
 
     def is_consistent(self, asset: str) -> bool:
         """Whether the asset exists and was made from today's outputs, all the way up."""
@@ -73,6 +96,15 @@ class Store:
             seen |= output.inputs.keys()
         return True
 
+    def ancestors(self, asset: str) -> set[str]:
+        """All that an asset's output was made from."""
+        found, pending = set[str](), [asset]
+        while pending:
+            inputs = self.require(pending.pop()).inputs.keys() - found
+            found |= inputs
+            pending += inputs
+        return found
+
     @contextmanager
     def draft(self, asset: str) -> Iterator[Path]:
         """An empty folder to write into, which is removed unless the block publishes it."""
@@ -86,10 +118,18 @@ class Store:
             if (published := self.current(asset)) is None or published.folder != folder:
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def publish(self, output: Output) -> None:
+    def publish(self, output: Output) -> Output:
+        """Return it with its files listed."""
         flush_to_disk(output.folder)
+        files = {name: [path.stat().st_size, checksum(path)] for name, path in _files(output.folder).items()}
+        output = replace(output, files=files)
         manifest = {"format_version": FORMAT_VERSION, **asdict(output), "folder": output.folder.name}
         write_atomically(output.folder.parent / MANIFEST, json.dumps(manifest, indent=1))
+        return output
+
+    def withdraw(self, asset: str) -> None:
+        """Leave the asset with no output."""
+        (self.root / asset / MANIFEST).unlink(missing_ok=True)
 
     def remove_old(self, asset: str) -> int:
         """Remove an asset's earlier and unfinished outputs, and count them."""
@@ -98,3 +138,8 @@ class Store:
         for folder in old:
             shutil.rmtree(folder)
         return len(old)
+
+
+def _files(folder: Path) -> dict[str, Path]:
+    """Hidden ones, which a file browser may leave, are no part of an output."""
+    return {path.relative_to(folder).as_posix(): path for path in folder.rglob("[!.]*") if path.is_file()}

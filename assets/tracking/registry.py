@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from os.path import relpath
 from pathlib import Path
 from typing import Any
 
@@ -16,33 +17,61 @@ from sqlalchemy import URL, make_url
 
 from kgrec.assets.processes import PROCESS_TAG, has_ended, process_name
 from kgrec.assets.project import Project
-from kgrec.models.registry.client import open_client
+from kgrec.models.bundle import Bundle, is_whole_bundle
+from kgrec.models.registry.client import open_client, sqlite_file
+from kgrec.models.registry.folders import ArtifactFolder
 from kgrec.models.registry.relocation import PLACE_TAG
+from kgrec.models.registry.remote import remote_client
 from kgrec.models.registry.saving import save_pyfunc
+from kgrec.models.registry.versions import BUNDLE_FOLDER, existing_store, read_bundle
+from kgrec.models.system.files import share_files
 
-BUNDLE = "bundle"
+BUNDLE = BUNDLE_FOLDER
+MODEL = "model"
+"""The folder of a version among its run's artifacts."""
+MODEL_ENTRIES = {"MLmodel", "entry.py", "carried", BUNDLE}
 CHAMPION, CHALLENGER, PREVIOUS = "champion", "challenger", "previous"
 TWIN_TAG = "kgrec.twin"
 """On a refitted version: the number of its evaluated twin."""
 PIN_TAG = "kgrec.pinned"
+DATA_TAG = "kgrec.data.splits"
+SERVED_TAG = "kgrec.served"
+"""On a version that has been champion."""
+EXPIRES_TAG = "kgrec.expires"
+"""On a version that `retention` may delete. Those of release 0.1.0 lack it."""
+PATIENCE_SECONDS = 600
 
 
 class Registry:
-    def __init__(self, project: Project, dataset: str) -> None:
+    def __init__(self, project: Project, dataset: str, read_only: bool = False) -> None:
         self.project = project
+        self.read_only = read_only
         self.name = dataset
         self.uri = _store_uri(project)
 
     @cached_property
     def client(self) -> MlflowClient:
-        """Opening it also closes the runs that a killed process left open."""
+        """Opening a writer's also closes the runs that a killed process left open."""
+        if self.read_only:
+            return existing_store(self.uri)
         self.project.home.mkdir(parents=True, exist_ok=True)
         client = open_client(self.uri)
         if experiment := client.get_experiment_by_name(self.name):
             for run in client.search_runs([experiment.experiment_id], "attributes.status = 'RUNNING'"):
                 if has_ended(run.data.tags.get(PROCESS_TAG)):
                     client.set_terminated(run.info.run_id, "KILLED")
-        return client
+        # A server that has just answered is worth waiting for: a restart must not cost a fit.
+        return client if sqlite_file(self.uri) else remote_client(client, PATIENCE_SECONDS)
+
+    @property
+    def exists(self) -> bool:
+        """False for a SQLite store that is yet to be created."""
+        return (database := sqlite_file(self.uri)) is None or database.exists()
+
+    @property
+    def artifacts(self) -> Path:
+        """The folder of the runs' files, unless a tracking server keeps them."""
+        return self.project.home / "artifacts" / self.name
 
     @cached_property
     def experiment_id(self) -> str:
@@ -52,10 +81,9 @@ class Registry:
             return experiment.experiment_id
         location, tags = None, {"mlflow.experimentKind": "custom_model_development"}
         if not self.uri.startswith("http"):  # A tracking server decides for itself where artifacts go.
-            place = f"artifacts/{self.name}"
-            location = (self.project.home / place).as_uri()
-            if self.project.settings.tracking_uri is None:
-                tags[PLACE_TAG] = place
+            location, database = self.artifacts.as_uri(), sqlite_file(self.uri)
+            if database and any(map(database.is_relative_to, (self.project.home, self.project.base.resolve()))):
+                tags[PLACE_TAG] = Path(relpath(self.artifacts, database.parent)).as_posix()  # They move together.
         return self.client.create_experiment(self.name, location, tags)
 
     @contextmanager
@@ -71,7 +99,7 @@ class Registry:
             yield TrackedRun(self, info.run_id, info.artifact_uri)
         except BaseException:
             with suppress(Exception):  # The first error is the one to report. The next run closes this one.
-                self.client.set_terminated(info.run_id, "FAILED")
+                remote_client(self.client).set_terminated(info.run_id, "FAILED")
             raise
         self.client.set_terminated(info.run_id)
 
@@ -94,7 +122,31 @@ class Registry:
         version = self.version(registration["version"])
         if version is None or version.run_id != registration["mlflow run"]:
             return False
-        return bool(self.client.list_artifacts(registration["mlflow run"], f"model/{BUNDLE}"))
+        return self.has_run(registration["mlflow run"]) and self.is_whole(version)
+
+    def has_run(self, run_id: str) -> bool:
+        with _unless_missing():
+            return bool(self.client.get_run(run_id).info.lifecycle_stage == "active")
+        return False
+
+    def folder(self, version: ModelVersion) -> ArtifactFolder | None:
+        """None for one that is known only by way of a run that is gone."""
+        with _unless_missing():
+            return ArtifactFolder.of(self.client, version)
+        return None
+
+    def is_whole(self, version: ModelVersion) -> bool:
+        """Whether its files are there and pass their checksums. From a server, only the champion's are fetched."""
+        folder = self.folder(version)
+        if folder is None or not set(folder.names()) >= MODEL_ENTRIES or not (folder / BUNDLE).names():
+            return False
+        if folder.path is None and self.aliases().get(CHAMPION) != str(version.version):
+            return True
+        with (folder / BUNDLE).opened() as bundle:
+            return is_whole_bundle(bundle)
+
+    def bundle(self, version: ModelVersion) -> Bundle:
+        return read_bundle(self.client, version)
 
     def set_alias(self, alias: str, number: str) -> None:
         self.client.set_registered_model_alias(self.name, alias, number)
@@ -102,8 +154,9 @@ class Registry:
     def crown(self, number: str) -> None:
         """Make a version champion. The one that it replaces is kept, as `previous`, for a rollback."""
         aliases = self.aliases()
-        if aliases.get(CHAMPION, number) != number:
+        if aliases.get(CHAMPION, number) != number and (old := self.aliased(CHAMPION)) and self.is_whole(old):
             self.set_alias(PREVIOUS, aliases[CHAMPION])
+        self.client.set_model_version_tag(self.name, number, SERVED_TAG, "true")
         self.set_alias(CHAMPION, number)
         if CHALLENGER in aliases and int(aliases[CHALLENGER]) <= int(number):
             self.client.delete_registered_model_alias(self.name, CHALLENGER)
@@ -118,9 +171,18 @@ class Registry:
     def add_version(self, run: "TrackedRun", tags: Mapping[str, str]) -> str:
         if self._registered_model() is None:
             self.client.create_registered_model(self.name, description=f"kgrec's recommenders for {self.name}.")
-        return str(
-            self.client.create_model_version(self.name, f"{run.artifacts}/model", run.run_id, dict(tags)).version
-        )
+        source, all_tags = f"{run.artifacts}/{MODEL}", {**tags, EXPIRES_TAG: "true"}
+        return str(self.client.create_model_version(self.name, source, run.run_id, all_tags).version)
+
+    def share_files(self, model: Path, tags: Mapping[str, str]) -> None:
+        """Store once what a new version has in common with those that have an alias.
+
+        Versions of other rows share only code, so that one damaged file cannot take the champion and its rollback.
+        """
+        for version in filter(None, map(self.version, set(self.aliases().values()))):
+            if (folder := self.folder(version)) and folder.path:
+                part = "" if version.tags.get(DATA_TAG) == tags.get(DATA_TAG) else "carried"
+                share_files(model / part, [folder.path / part])
 
     def _registered_model(self) -> Any:
         with _unless_missing():
@@ -144,15 +206,15 @@ class TrackedRun:
         self.epochs.append((epoch, figures))
         self.log_metrics(figures, epoch)
 
-    def log_file(self, path: Path) -> None:
-        self.registry.client.log_artifact(self.run_id, str(path))
-
     def register(self, folder: Path, alias: str, tags: Mapping[str, str]) -> dict[str, str]:
         """Register the bundle in `folder`. The version exists only once all its files are in place."""
-        packaged = folder / "model"
+        packaged = folder / MODEL
         save_pyfunc(folder / BUNDLE, packaged)
-        self.registry.client.log_artifacts(self.run_id, str(packaged), "model")
+        self.registry.client.log_artifacts(self.run_id, str(packaged), MODEL)
         shutil.rmtree(packaged)
+        if stored := (ArtifactFolder(self.artifacts, self.registry.uri) / MODEL).path:
+            self.registry.share_files(stored, tags)
+            share_files(folder / BUNDLE, [stored / BUNDLE])
         number = self.registry.add_version(self, tags)
         self.registry.set_alias(alias, number)
         # In the output, so that a version registered anew counts as a change downstream.

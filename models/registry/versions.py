@@ -1,21 +1,19 @@
 """From a `models:/` URI to the bundle that it names."""
 
 import re
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
-from zipfile import BadZipFile
 
 import mlflow
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities.model_registry import ModelVersion
 
-from kgrec.models.bundle import Bundle
+from kgrec.models.bundle import UNREADABLE, Bundle
 from kgrec.models.errors import KgrecError, unknown_name
-from kgrec.models.registry.client import open_client, sqlite_file
+from kgrec.models.registry.client import open_reader, sqlite_file
+from kgrec.models.registry.folders import ArtifactFolder
 
 BUNDLE_FOLDER = "bundle"
+REVISION_TAG = "kgrec.revision"
+"""On a version: it changes whenever the version's files are rewritten, as they are to erase a user."""
 MODEL_URI = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[^/@]+)|/(?P<version>\d+))")
 
 
@@ -26,10 +24,10 @@ def load_bundle(uri: str, tracking_uri: str | None = None) -> Bundle:
 
 
 def existing_store(tracking_uri: str | None) -> MlflowClient:
-    """A client for readers, who must not create a store by mistyping its path."""
+    """A client for readers, who never write, and must not create a store by mistyping its path."""
     tracking_uri = tracking_uri or mlflow.get_tracking_uri()
     require_store(tracking_uri)
-    return open_client(tracking_uri)
+    return open_reader(tracking_uri)
 
 
 def require_store(tracking_uri: str) -> None:
@@ -59,18 +57,10 @@ def find_version(client: MlflowClient, uri: str) -> ModelVersion:
 
 def read_bundle(client: MlflowClient, version: ModelVersion) -> Bundle:
     """Local artifacts are read in place. From a server, only the bundle is downloaded."""
-    source = client.get_model_version_download_uri(version.name, version.version)
-    if source.startswith("runs:/"):
-        run_id, _, path = source.removeprefix("runs:/").partition("/")
-        source = f"{client.get_run(run_id).info.artifact_uri}/{path}"
-    location = f"{source}/{BUNDLE_FOLDER}"
     try:
-        if location.startswith("file:"):
-            return Bundle.load(Path(url2pathname(urlsplit(location).path)))
-        with TemporaryDirectory() as scratch:
-            folder = mlflow.artifacts.download_artifacts(location, dst_path=scratch, tracking_uri=client.tracking_uri)
-            return Bundle.load(Path(folder))
-    except (OSError, EOFError, ValueError, BadZipFile, MlflowException) as error:
+        with (ArtifactFolder.of(client, version) / BUNDLE_FOLDER).opened() as folder:
+            return Bundle.load(folder)
+    except (*UNREADABLE, OSError, MlflowException) as error:
         raise KgrecError(
             f"The files of version {version.version} of '{version.name}' cannot be read: {error}. "
             "Restore them, or train again with `kgrec run`."

@@ -1,10 +1,11 @@
 """File operations that survive a crash."""
 
+import filecmp
 import os
 import shutil
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -42,6 +43,22 @@ def flush_to_disk(path: Path) -> None:
     for each in filter(Path.is_file, [path, *path.rglob("*")]):
         with each.open("r+b") as file:  # Windows flushes only a handle that may write.
             os.fsync(file.fileno())
+
+
+def share_files(folder: Path, others: Iterable[Path]) -> None:
+    """Replace each file by a hard link to one of the same name and content in another folder, where there is one.
+
+    So such files must be changed by `replacing`, and never in place.
+    """
+    others = list(others)
+    for path in [path for path in folder.rglob("*") if path.is_file()]:
+        twins = (other / path.relative_to(folder) for other in others)
+        with suppress(OSError):  # Some file systems have no links, and the copy is as good.
+            twin = next((twin for twin in twins if twin.is_file() and filecmp.cmp(path, twin, shallow=False)), path)
+            if not twin.samefile(path):
+                link = path.with_name(f".{path.name}.link")
+                link.hardlink_to(twin)
+                link.replace(path)
 
 
 def file_state(path: Path) -> list[int]:

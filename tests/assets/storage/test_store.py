@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -65,6 +66,58 @@ def test_only_the_last_two_outputs_are_kept(tmp_path):
     assert [output.folder.exists() for output in outputs] == [False, False, True, True]
 
 
+def in_parts(inputs, out):
+    (out / "rows.parquet").mkdir()
+    for part in "ab":
+        pq.write_table(pa.table({"user": [part]}), out / "rows.parquet" / f"{part}.parquet")
+    return Summary(2, 2)
+
+
+DAMAGES = {
+    "a part is gone": lambda part: part.unlink(),
+    "a part is cut short": lambda part: part.write_bytes(part.read_bytes()[:-9]),
+    "a byte is wrong": lambda part: part.write_bytes(part.read_bytes().replace(b"a", b"z", 1)),
+    "a part is there twice": lambda part: shutil.copy(part, part.with_name("a (copy).parquet")),
+    "the table is gone": lambda part: shutil.rmtree(part.parent),
+    "the folder is gone": lambda part: shutil.rmtree(part.parents[1]),
+    **{
+        f"the manifest is {text!r}": lambda part, text=text: (part.parents[2] / "current.json").write_text(text)
+        for text in ("", "{}", "[]", "null", '{"format_version": 2, "fol')
+    },
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_damaged_output_is_not_built_on_and_is_rebuilt(tmp_path, damage, capsys):
+    store, parent, child = Store(tmp_path), Stage("a", "", in_parts, ()), writing("b", "y", needs=("a",))
+    whole, _ = materialise(parent, store)
+    materialise(child, store)
+    DAMAGES[damage](whole.folder / "rows.parquet" / "a.parquet")
+
+    with pytest.raises(KgrecError, match="c needs a"):
+        materialise(writing("c", "", needs=("a",)), store)
+    rebuilt, computed = materialise(parent, store)
+    assert computed and rebuilt.digest == whole.digest
+    assert "damaged" in capsys.readouterr().err
+    assert not materialise(child, store)[1]
+
+
+def test_a_reader_is_told_of_damage_but_not_of_a_file_browsers_litter(tmp_path):
+    store = Store(tmp_path)
+    output, _ = materialise(writing("a", "x"), store)
+    (output.folder / ".DS_Store").touch()
+    assert store.require("a") == output
+    (output.folder / "text").unlink()
+    with pytest.raises(KgrecError, match=r"is damaged\. Rebuild it: kgrec run"):
+        store.require("a")
+
+
+def test_a_log_that_grows_while_it_is_read_is_read_again_by_the_next_run(tmp_path):
+    log = []
+    stage = writing("a", lambda: log.append(1) or "x", logs=lambda: bool(log))
+    assert [materialise(stage, Store(tmp_path))[1] for _ in range(3)] == [True, True, False]
+
+
 def test_a_newer_format_is_refused(tmp_path):
     materialise(writing("a", "x"), Store(tmp_path))
     manifest = tmp_path / "a" / "current.json"
@@ -80,7 +133,9 @@ def test_an_edit_that_keeps_size_and_time_changes_a_sources_digest(tmp_path):
     while source.stat().st_ctime_ns == status.st_ctime_ns:
         source.write_text("b")
         os.utime(source, ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert source_digest(source, tmp_path / "notes") != before
+    assert (after := source_digest(source, tmp_path / "notes")) != before
+    next((tmp_path / "notes").iterdir()).write_text("")
+    assert source_digest(source, tmp_path / "notes") == after
 
 
 def test_a_models_code_digest_is_its_own():

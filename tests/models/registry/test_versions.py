@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import sqlite3
 import subprocess
@@ -6,10 +7,16 @@ import sys
 from contextlib import closing
 
 import pytest
+from mlflow import MlflowException
+from sqlalchemy import URL
 
 from kgrec.models import Recommender
 from kgrec.models.errors import KgrecError
 from kgrec.models.registry import load_bundle, open_client
+from kgrec.models.registry.client import sqlite_file
+from kgrec.models.registry.folders import ArtifactFolder
+from kgrec.models.registry.relocation import PLACE_TAG
+from kgrec.models.registry.versions import existing_store
 from kgrec.models.system.files import DRAFT_PREFIX
 from tests.support.served import registry_in, served_bundle
 
@@ -50,6 +57,56 @@ def test_a_damaged_store_is_reported(tmp_path):
     (tmp_path / "mlflow.db").write_text("not a database" * 100)
     with pytest.raises(KgrecError, match="cannot be opened"):
         load_bundle("models:/films@champion", f"sqlite:///{tmp_path}/mlflow.db")
+
+
+def snapshot(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_a_reader_of_a_copy_reads_its_files_and_writes_nothing(store, tmp_path, monkeypatch):
+    home, copy = sqlite_file(store).parent, tmp_path / "a copy [2] 100%"
+    shutil.copytree(home, copy)
+    monkeypatch.chdir(tmp_path)
+    with closing(sqlite3.connect(copy / "mlflow.db")) as database, database:
+        database.execute(
+            "insert into experiment_tags (key, value, experiment_id) values (?, 'artifacts', 1)", [PLACE_TAG]
+        )
+    before, uri = snapshot(tmp_path), URL.create("sqlite", database=str(copy / "mlflow.db")).render_as_string()
+
+    reader = existing_store(uri)
+    for number in "12":
+        assert ArtifactFolder.of(reader, reader.get_model_version("films", number)).path.is_relative_to(copy)
+        assert load_bundle(f"models:/films/{number}", uri).user_ids
+    with pytest.raises(MlflowException, match="readonly"):
+        reader.set_registered_model_alias("films", "champion", "2")
+    assert snapshot(tmp_path) == before
+    assert open_client(uri).get_model_version("films", "1").source.startswith(copy.as_uri())
+
+
+def test_a_writer_killed_in_a_transaction_does_not_stop_readers(store, tmp_path):
+    database = shutil.copy(sqlite_file(store), tmp_path)
+    script = """if True:
+        import os, sqlite3, sys
+        connection = sqlite3.connect(sys.argv[1])
+        connection.execute("pragma cache_size = 1")
+        connection.execute("update registered_models set description = zeroblob(1000000)")
+        os._exit(9)
+    """
+    subprocess.run([sys.executable, "-c", script, database])
+    assert (tmp_path / "mlflow.db-journal").exists()
+    assert load_bundle("models:/films@champion", f"sqlite:///{database}").user_ids
+
+
+@pytest.mark.parametrize("opener", [open_client, existing_store])
+@pytest.mark.parametrize(
+    ("revision", "advice"),
+    [("451aebb31d03", "earlier MLflow.*mlflow db upgrade sqlite"), ("f00d", "later MLflow.*pip")],
+)
+def test_a_store_of_another_mlflow_gets_the_right_advice(store, tmp_path, opener, revision, advice):
+    with closing(sqlite3.connect(shutil.copy(sqlite_file(store), tmp_path))) as database, database:
+        database.execute("update alembic_version set version_num = ?", [revision])
+    with pytest.raises(KgrecError, match=advice):
+        opener(f"sqlite:///{tmp_path}/mlflow.db")
 
 
 def test_damaged_files_are_reported(store, tmp_path):
