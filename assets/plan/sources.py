@@ -1,10 +1,15 @@
 """The stages that read the user's files."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from kgrec.assets.erasure.forgotten import Forgotten
+from kgrec.assets.erasure.intake import take_in
+from kgrec.assets.events.log import EventLog
+from kgrec.assets.events.merging import append_events
 from kgrec.assets.graph.facts import read_graph
 from kgrec.assets.ingestion.given_links import read_links
 from kgrec.assets.ingestion.items import read_items
@@ -17,9 +22,7 @@ from kgrec.assets.summary import Summary
 
 def source_stages(workspace: Workspace) -> Iterator[Stage]:
     settings, stage = workspace.settings, partial(_source_stage, workspace)
-    yield stage(
-        "ratings", "The ratings, as typed rows.", settings.ratings, read_ratings, "ratings", describe=not settings.items
-    )
+    yield _ratings_stage(workspace)
     if settings.items:
         yield stage("items", "Titles, years and attributes from the item file.", settings.items, read_items, "items")
     if settings.links:
@@ -27,6 +30,20 @@ def source_stages(workspace: Workspace) -> Iterator[Stage]:
     if settings.graph:
         description = "The graph's edges, names, types and years, with mediator nodes collapsed."
         yield stage("facts", description, settings.graph, read_graph, "edges", spark=workspace.spark)
+
+
+def _ratings_stage(workspace: Workspace) -> Stage:
+    project, name, settings = workspace.project, workspace.name, workspace.settings
+    description = "The ratings and the posted events as typed rows, less those of forgotten users."
+    files = _source_stage(
+        workspace, "ratings", description, settings.ratings, read_ratings, "ratings", describe=not settings.items
+    )
+    return replace(
+        files,
+        compute=lambda inputs, out: take_in(workspace.registry, out, files.compute(inputs, out)),
+        code=(*files.code, append_events.__module__),
+        logs=lambda: [EventLog(project, name).digest(), Forgotten(project, name).ids.digest()],
+    )
 
 
 def _source_stage(

@@ -8,6 +8,7 @@ import sys
 import typer
 
 from kgrec.models.errors import user_message
+from kgrec.models.system.text import printable
 from kgrec.pipelines.cli import answering, operating, serving, starting, training
 
 app = typer.Typer(
@@ -22,7 +23,7 @@ for command in (
     *(starting.demo, starting.init),
     *(training.run, training.show, training.tune, training.study),
     *(answering.recommend, answering.similar, answering.export),
-    *(operating.ui, serving.serve, operating.promote, operating.prune),
+    *(operating.ui, serving.serve, operating.promote, operating.prune, operating.forget),
 ):
     app.command()(command)
 
@@ -37,4 +38,4 @@ def main() -> None:
         message = user_message(error)
         if message is None or os.environ.get("KGREC_VERBOSE"):
             raise
-        sys.exit(f"Error: {message}")
+        sys.exit(f"Error: {printable(message)}")

@@ -1,4 +1,4 @@
-"""Commands for a running installation: ui, promote and prune."""
+"""Commands for a running installation: ui, promote, prune and forget."""
 
 from typing import Annotated
 
@@ -48,3 +48,21 @@ def prune(
 
     versions, outputs = prune_dataset(open_registry(config, dataset), keep)
     print(f"Removed {len(versions)} versions and {outputs} old outputs of {dataset}.")
+
+
+def forget(
+    dataset: Dataset,
+    users: Annotated[list[str], typer.Argument(metavar="USER...", help="Ids, as the ratings spell them.")],
+    config: Config = None,
+) -> None:
+    """Erase users from every version, table and log, and keep them out of later runs."""
+    from kgrec.assets.erasure.forgetting import forget as erase
+    from kgrec.models.system.progress import remark
+
+    erased, asked = erase(open_registry(config, dataset), users), {user.strip() for user in users}
+    if unknown := sorted(asked - erased.users):
+        remark(f"Nothing was stored under {', '.join(map(repr, unknown))}. If that is a surprise, check the spelling.")
+    print(
+        f"Erased {len(asked & erased.users)} of {len(asked)} users from {dataset}, and rewrote {erased.n_versions} "
+        "versions. Later runs leave them all out."
+    )
