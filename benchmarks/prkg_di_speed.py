@@ -58,13 +58,8 @@ def cpu_seconds(job: Callable[[], object]) -> float:
     return time.process_time() - started
 
 
-def epoch_seconds(model: PrkgDi, loop: Loop, sample: list[Batch]) -> tuple[float, float]:
-    network, rows = model.network, loop.batches.epoch_rows
-    loop.batches.epoch_rows = min(rows, TIMED_ROWS)
-    loop.run_epoch(1)
-    ours = cpu_seconds(partial(loop.run_epoch, 2)) / loop.batches.epoch_rows
-
-    reference = Reference(network)
+def reference_step(model: PrkgDi) -> Callable[[Batch], None]:
+    network, reference = model.network, Reference(model.network)
     optimiser = torch.optim.Adam(reference.parameters(), model.settings.learning_rate, weight_decay=model.settings.l2)
 
     def step(batch: Batch) -> None:
@@ -72,6 +67,16 @@ def epoch_seconds(model: PrkgDi, loop: Loop, sample: list[Batch]) -> tuple[float
         cross_entropy(reference(*sampled_inputs(network, batch, network.draw(batch)))[:, None], batch).backward()
         optimiser.step()
 
+    return step
+
+
+def epoch_seconds(model: PrkgDi, loop: Loop, sample: list[Batch]) -> tuple[float, float]:
+    rows = loop.batches.epoch_rows
+    loop.batches.epoch_rows = min(rows, TIMED_ROWS)
+    loop.run_epoch(1)
+    ours = cpu_seconds(partial(loop.run_epoch, 2)) / loop.batches.epoch_rows
+
+    step = reference_step(model)
     step(sample[0])
     theirs = sum(cpu_seconds(partial(step, batch)) for batch in sample[1:]) / sum(
         len(each.users) for each in sample[1:]

@@ -9,12 +9,8 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from kgrec.models.system.limits import usable_cores
-
 T = TypeVar("T")
 R = TypeVar("R")
-
-_cores = cache(usable_cores)
 
 MOST_THREADS = 8
 """Each holds a task's arrays, and more would mostly wait for the interpreter."""
@@ -68,6 +64,13 @@ def in_threads(
 def _allowed_threads() -> int:
     """BLAS's count, which follows OMP_NUM_THREADS, and is 1 inside a task."""
     return min([_cores(), *(library["num_threads"] for library in _blas().info())])
+
+
+@cache
+def _cores() -> int:
+    from kgrec.models.system.limits import usable_cores  # A single request never pays for its imports.
+
+    return usable_cores()
 
 
 @cache

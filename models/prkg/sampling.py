@@ -87,23 +87,11 @@ def _take(values: Array, places: Array) -> Array:
     return taken
 
 
-@compiled
-def _drop(offsets: Array, members: Array, masses: Array, keys: Array, unwanted: Array) -> int:
-    """Close the gaps in place, and return how many entries are left."""
-    kept = entry = 0
-    for owner in range(len(unwanted)):
-        while entry < offsets[owner + 1]:
-            is_wanted = keys[entry] != unwanted[owner]
-            members[kept], masses[kept] = members[entry], masses[entry]
-            kept, entry = kept + is_wanted, entry + 1
-        offsets[owner + 1] = kept
-    return kept
-
-
 def _without(sets: Sets, keys: Array, unwanted: Array) -> Sets:
-    """Drop the entries whose key is their owner's `unwanted` one. It uses up `sets`."""
-    kept = _drop(sets.offsets, sets.members, sets.masses, keys.astype(np.int32, copy=False), unwanted.astype(np.int32))
-    return Sets(sets.offsets, sets.members[:kept], sets.masses[:kept])
+    """Drop the entries whose key is their owner's `unwanted` one."""
+    is_kept = keys != unwanted.astype(keys.dtype).repeat(np.diff(sets.offsets))
+    offsets = sets.offsets - np.searchsorted(np.flatnonzero(~is_kept), sets.offsets)
+    return Sets(offsets, sets.members[is_kept], sets.masses[is_kept])
 
 
 class Sampler:

@@ -20,7 +20,7 @@ class Reference(nn.Module):
 
     def __init__(self, network):
         super().__init__()
-        self.settings, self.triples = network.settings, torch.from_numpy(network.links.graph.triples)
+        self.settings, self.triples = network.settings, torch.from_numpy(network.links.graph.triples).to(network.device)
         self.weights = nn.ParameterDict(
             {name.replace(".", "/"): value.detach().clone() for name, value in network.named_parameters()}
         )
@@ -42,6 +42,7 @@ class Reference(nn.Module):
     def representations(self, sets, user=None):
         """Eq. 11: one [pairs, dim] vector per hop."""
         entities = self.weights["entities/weight"]
+        sets = [Padded(*(column.to(entities.device) for column in hop)) for hop in sets]
         found = [self.weighted_mean(self.rows(entities, sets[0].members), 0, sets[0].masses)]  # Eq. 10
         for hop in sets[1:]:
             heads, relations, tails = self.triples[hop.members].unbind(2)

@@ -18,6 +18,7 @@ class FactorNetwork(Network):
         self.dropout = dropout
         self.users, self.items = table(n_users, 8), table(graph.n_items, 8)
         self.scale = torch.nn.Parameter(torch.ones(8))
+        self.unused = table(2, 8)
         self.register_buffer("settled", torch.empty(0))
 
     def forward(self, batch):

@@ -80,7 +80,7 @@ def assert_equal_with_gradients(network, scores, reference, expected):
 def test_training_on_whole_sets(settings):
     network, reference, batch = started(**settings)
     # A shared item that the user likes is no negative, and its score goes unused.
-    used = torch.cat([torch.ones(len(batch.users), 1), batch.weights], 1) > 0
+    used = torch.cat([batch.weights.new_ones(len(batch.users), 1), batch.weights], 1) > 0
     rows = used.nonzero()[:, 0]
     pairs = (batch.users[rows].tolist(), batch.candidates[used].tolist(), batch.items[rows, 0].tolist())
     expected = reference(*whole_inputs(network.settings, DATA, *pairs))

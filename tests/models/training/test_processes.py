@@ -13,6 +13,7 @@ from torch.distributed import TCPStore
 from kgrec.models.contract import Run
 from kgrec.models.errors import KgrecError
 from kgrec.models.evaluation.objective import validation_score
+from kgrec.models.fitting import fit_model
 from kgrec.models.prkg.model import PrkgDi, PrkgDiSettings
 from kgrec.models.testing.planted import planted_dataset
 from tests.support.small_network import factors
@@ -61,6 +62,11 @@ def test_gradients_add_up_to_those_of_one_process_even_when_a_share_is_empty():
         model.fit(DATA, Run(objective="auc"))
     everyone = DATA.users(np.arange(DATA.n_users))
     np.testing.assert_allclose(together.score_items(everyone), alone.score_items(everyone), atol=1e-4)
+
+
+def test_a_table_that_is_used_whole_is_shared_too():
+    model = fit_model("lightgcn", {"processes": 2, "epochs": 3, "learning_rate": 0.03}, DATA, Run(objective="auc"))
+    assert validation_score(model, DATA, "auc") > 0.7
 
 
 def test_a_lost_process_stops_the_fit_with_one_message():
