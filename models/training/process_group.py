@@ -50,7 +50,6 @@ class ProcessGroup:
 
 
 ALONE = ProcessGroup()
-Team = ProcessGroup
 
 
 def in_parallel(loss: BatchLoss, weights: nn.Module, sample: Batch) -> BatchLoss:
