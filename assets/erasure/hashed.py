@@ -15,7 +15,8 @@ from kgrec.assets.storage.digests import value_digest
 ERASED = "[erased]"
 # An id in a text is no part of a longer word. In a quoted line, it may follow a tab that is spelled out.
 _START, _END = re.compile(r"(?:(?<![^\W_])|(?<=\\t))\S"), re.compile(r"(?![^\W_])")
-_QUOTED = re.compile(r"""(?<!\w)(['"])(?:\\.|(?!\1)[^\\\n])*\1""")
+_QUOTED = re.compile(r"""(?<!\w)['"].*['"]""")
+"""From a line's first quotation mark to its last, since quotations nest."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class HashedIds:
         )
 
     def without_quotes(self, message: str) -> str:
-        """A message less each quotation that names one of them. Messages quote all that comes from the data."""
+        """A message less the quotations that name one of them. Messages quote all that comes from the data."""
         return _QUOTED.sub(lambda quoted: ERASED if self.is_named_in(quoted[0]) else quoted[0], message)
 
     def _hash(self, user: str) -> str:
