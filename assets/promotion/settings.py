@@ -1,4 +1,4 @@
-"""When new data may train, and when a challenger may replace the champion."""
+"""When new data may train, and when a recipe may replace the champion's."""
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
@@ -7,10 +7,22 @@ from kgrec.models.settings import StrictSettings
 
 class PromotionSettings(StrictSettings):
     tolerance: float = Field(default=0.01, ge=0, le=1)
-    """A challenger may fall short of the champion by this share of the champion's figure."""
+    """Once you drop or change the champion's recipe, your best model replaces it unless it falls short by more than
+    this share. 1 always takes the best of `models`, in a trial too."""
     standard_errors: NonNegativeFloat = 2.0
-    """It may also fall short by this many standard errors of the paired difference, if that is more."""
+    """Any other recipe must lead the champion's by this many standard errors of the paired difference."""
     min_rows: PositiveInt = 30
-    """With fewer shared positive gate rows than this, the two cannot be compared and the champion stays."""
-    max_fall: float = Field(default=0.3, ge=0, le=1)
-    """Training is blocked when the ratings or the link rate fall by more than this share. 1 never blocks."""
+    """With fewer held-out positives than this, two recipes cannot be compared and the champion's stays."""
+    max_fall: float = Field(default=0.1, ge=0, le=1)
+    """Training is blocked when more than this share of the champion's rows, users, titles or links is lost.
+    1 accepts the data, whatever any check says."""
+    max_rewritten: float = Field(default=0.05, ge=0, le=1)
+    """It is also blocked once more than this share of past rows names another item, added up over retrainings."""
+
+    @property
+    def accepts_any_data(self) -> bool:
+        return self.max_fall == 1
+
+    @property
+    def accepts_any_recipe(self) -> bool:
+        return self.tolerance == 1

@@ -1,0 +1,96 @@
+"""Today's data, lined up with the data that a champion was made from."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from kgrec.models.arrays import Array
+from kgrec.models.bundle import Bundle
+from kgrec.models.data import Interactions, TrainingData
+from kgrec.models.data.dataset import Dataset
+from kgrec.models.data.events import event_weight
+from kgrec.models.data.interactions import DAY
+from kgrec.models.data.vocabulary import UNKNOWN
+
+STRAYS = 0.001
+"""The share of rows at each end of a log that may bear any date without moving that end."""
+EARLY_EXIT = 7 * DAY
+"""Old rows may leave this much sooner than new ones arrive, or a tenth of the log's span if that is less."""
+
+
+class Change:
+    """An event's counterpart has its user and item, and the same place among that pair's events.
+
+    So no split, threshold or weight decides what is the same row, and a champion with no times can be compared too.
+    """
+
+    def __init__(self, champion: Bundle, dataset: Dataset, weights: Mapping[str, float]) -> None:
+        self.champion, self.dataset = champion, dataset
+        self.today = dataset.history()
+        self.timed = champion.traits.timed and dataset.traits.timed
+        self.old_users = champion.users.numbers(dataset.users.ids)
+        """[today's users]: the champion's number for each, or `UNKNOWN`."""
+        self.old_items = champion.catalogue.items.numbers(dataset.catalogue.items.ids)
+        """[today's items]: likewise."""
+        self._weights = weights
+
+    @cached_property
+    def everything(self) -> TrainingData:
+        return self.dataset.everything()
+
+    @cached_property
+    def expected(self) -> Interactions:
+        """The champion's events, but those that a rolling window has passed and those of a type that is now ignored."""
+        events, counted = self.champion.history, self.dataset.traits.events
+        counts = [name in counted or bool(event_weight(name, self._weights)) for name in self.champion.traits.events]
+        return events.where(np.array(counts)[events.events] & (events.times >= self._window_start))
+
+    @cached_property
+    def counterparts(self) -> Array:
+        """[expected events]: each one's place among today's, or `UNKNOWN`."""
+        before, today = self.champion.traits, self.dataset.traits
+        labelled_alike = (before.threshold, before.events) == (today.threshold, today.events)
+
+        def keys(events: Interactions, users: Array, items: Array) -> Array:
+            """Negative where the champion lacks the user or the item."""
+            return (users.astype(np.int64) << 31 | items) << 1 | (labelled_alike & (events.weights < 0))
+
+        old = keys(self.expected, self.expected.users, self.expected.items)
+        return _counterparts(old, keys(self.today, self.old_users[self.today.users], self.old_items[self.today.items]))
+
+    @cached_property
+    def is_added(self) -> Array:
+        """[today's events]: whether each is no expected event's counterpart."""
+        flags = np.ones(len(self.today.items), bool)
+        flags[self.counterparts[self.counterparts != UNKNOWN]] = False
+        return flags
+
+    @cached_property
+    def is_new(self) -> Array:
+        """[today's events]: whether each came after the champion's data, as far as can be told."""
+        return self.today.times >= self.champion.end if self.timed else self.is_added
+
+    @property
+    def _window_start(self) -> float:
+        """A window's start moves on about as far as its end does. Rows lost beyond that were cut off."""
+        if not self.timed or not len(self.today.times) or not len(self.champion.history.times):
+            return -np.inf
+        (start, end), (new_start, new_end) = map(time_span, (self.champion.history, self.today))
+        return min(new_start, start + max(new_end - end, 0) + min(EARLY_EXIT, (end - start) / 10))
+
+
+def time_span(events: Interactions) -> tuple[int, int]:
+    start, end = np.quantile(events.times, [STRAYS, 1 - STRAYS], method="inverted_cdf")
+    return int(start), int(end)
+
+
+def _counterparts(keys: Array, others: Array) -> Array:
+    """For the nth entry of `keys` with some value, the place of the nth entry of `others` with that value."""
+    order, other_order = np.argsort(keys, kind="stable"), np.argsort(others, kind="stable")
+    keys, others = keys[order], others[other_order]
+    places = np.searchsorted(others, keys) + np.arange(len(keys)) - np.searchsorted(keys, keys)
+    exists = places < np.searchsorted(others, keys, "right")
+    found = np.full(len(keys), UNKNOWN)
+    found[order[exists]] = other_order[places[exists]]
+    return found
