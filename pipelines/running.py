@@ -5,13 +5,14 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kgrec.assets.ingestion.sources import is_copied
 from kgrec.assets.orchestration.factory import dataset_assets
 from kgrec.assets.orchestration.resource import process_tag
 from kgrec.assets.plan.graph import plan_stages, routine_stages, stages_until
 from kgrec.assets.project import Project
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.models.errors import KgrecError
-from kgrec.pipelines.failures import failure_messages
+from kgrec.pipelines.failures import HEARD_TAG, call_on_failure, failure_messages, refused_datasets
 from kgrec.pipelines.instance import open_instance
 from kgrec.pipelines.jobs import definitions, retraining_job
 from kgrec.pipelines.triggers import retraining_schedule
@@ -36,11 +37,11 @@ def run_dataset(project: Project, dataset: str, until: Sequence[str] = (), overr
     stages = stages_until(plan, until) if until else routine_stages(plan)
     job = retraining_job(dataset, stages)
     if workspace.settings.schedule:
-        retraining_schedule(
-            project, dataset, job.name
-        )  # A mistake in it should show now, and not at three in the morning.
+        # A mistake in it should show now, and not at three in the morning.
+        retraining_schedule(project, dataset, job.name)
     for source in workspace.sources():
-        workspace.files(source)
+        if not is_copied(source):
+            workspace.files(source)
 
     defined = definitions(project, dataset_assets(dataset, plan), overrides, jobs=[job])
     level = "DEBUG" if os.environ.get("KGREC_VERBOSE") else "CRITICAL"
@@ -51,10 +52,13 @@ def run_dataset(project: Project, dataset: str, until: Sequence[str] = (), overr
             raise_on_error=False,
             run_config={"loggers": {"console": {"config": {"log_level": level}}}},
             run_id=run_id,
-            tags=process_tag(run_id),
+            tags=process_tag(run_id) | {HEARD_TAG: run_id},  # This process calls the hook, and not the sensor.
         )
         failures = [] if result.success else failure_messages(instance, result.run_id)
+        is_refused = not result.success and bool(refused_datasets(instance, run_id))
     if any(sign in failure for failure in failures for sign in INTERRUPTIONS):
         raise KeyboardInterrupt  # Dagster caught the Ctrl-C, to record the run as failed.
+    if is_refused and (trouble := call_on_failure(project, dataset, run_id, failures)):
+        failures.append(trouble)
     keys = [event.asset_key for event in result.get_asset_materialization_events()]
     return RunResult([key.path[-1] for key in keys if key], failures)

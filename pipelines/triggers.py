@@ -1,26 +1,25 @@
 """What starts a run with nobody there, and who hears when it fails."""
 
 import json
-import os
-import subprocess
 import time
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 
-from kgrec.assets.orchestration.resource import fail_abandoned_runs
+from kgrec.assets.ingestion.sources import source_state
+from kgrec.assets.orchestration.resource import fail_abandoned_runs, process_tag
 from kgrec.assets.project import Project, load_project
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.digests import value_digest
 from kgrec.models.errors import KgrecError
-from kgrec.models.system.files import file_state
-from kgrec.pipelines.failures import failure_messages
+from kgrec.pipelines.failures import HEARD_TAG, call_on_failure, failure_messages, refused_datasets
 
 DATASET_TAG = "kgrec.dataset"
 TRIGGER_TAG = "kgrec.trigger"
-HOOK_SECONDS = 45
-"""Under the minute that Dagster allows a sensor."""
 LOOK_SECONDS = 15
+NEWS = timedelta(days=1)
+"""A failure that is older than this when the sensor first meets it is not reported."""
 
 
 def retraining_schedule(project: Project, dataset: str, job: str) -> dg.ScheduleDefinition:
@@ -57,8 +56,7 @@ def source_sensor(project: Project, dataset: str, job: str) -> dg.SensorDefiniti
     def sources_changed(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         workspace = Workspace(load_project(project.config), dataset)
         try:
-            paths = [file.path for source in workspace.sources() for file in workspace.files(source)]
-            state = value_digest([[str(path), file_state(path)] for path in paths])
+            state = value_digest([source_state(source, workspace.project.base) for source in workspace.sources()])
         except (KgrecError, FileNotFoundError) as error:
             return dg.SkipReason(str(error))
         seen = json.loads(context.cursor or "{}")
@@ -73,24 +71,29 @@ def source_sensor(project: Project, dataset: str, job: str) -> dg.SensorDefiniti
 
 
 def failure_sensor(loaded: Project) -> dg.SensorDefinition:
-    @dg.run_failure_sensor(
+    @dg.sensor(
         name="call_on_failure",
         minimum_interval_seconds=LOOK_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
-        description="Runs the on_failure command when a scheduled or watched run fails or is blocked.",
+        description="Runs the on_failure command when data is refused, or a scheduled or watched run fails.",
     )
-    def call_hook(context: dg.RunFailureSensorContext) -> None:
-        project, run = loaded, context.dagster_run
+    def call_hook(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+        """One call a tick, so that a slow command cannot overrun it. The run is marked first, so none repeats."""
+        project, instance = loaded, context.instance
         with suppress(KgrecError):  # A mistake in the file may be the very failure to report.
             project = load_project(loaded.config)
-        if project.settings.on_failure and TRIGGER_TAG in run.tags:
-            details = {
-                "KGREC_DATASET": run.tags.get(DATASET_TAG, ""),
-                "KGREC_RUN_ID": run.run_id,
-                "KGREC_MESSAGE": "\n".join(failure_messages(context.instance, run.run_id)),
-            }
-            command = project.settings.on_failure
-            subprocess.run(command, cwd=project.base, env=os.environ | details, timeout=HOOK_SECONDS, check=True)
+        recent = dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE], updated_after=datetime.now(UTC) - NEWS)
+        for run in instance.get_runs(recent, ascending=True):
+            is_ours = DATASET_TAG in run.tags or process_tag(run.run_id).keys() <= run.tags.keys()
+            if not is_ours or run.tags.get(HEARD_TAG) == run.run_id:
+                continue
+            instance.add_run_tags(run.run_id, {HEARD_TAG: run.run_id})
+            if (refused := refused_datasets(instance, run.run_id)) or TRIGGER_TAG in run.tags:
+                dataset = refused[0] if refused else run.tags.get(DATASET_TAG, "")
+                if trouble := call_on_failure(project, dataset, run.run_id, failure_messages(instance, run.run_id)):
+                    raise dg.Failure(trouble)
+                return dg.SkipReason(f"Dealt with the failure of run {run.run_id}.")
+        return dg.SkipReason("No new failure.")
 
     return call_hook
 

@@ -106,7 +106,7 @@ def study(
 
     from kgrec.assets.reporting.finished_studies import STUDY_PREFIX
     from kgrec.assets.storage.store import Store
-    from kgrec.assets.studies.catalogue import STUDIES
+    from kgrec.assets.studies.definitions import STUDIES
     from kgrec.pipelines.cli.printing import print_rows, remark
     from kgrec.pipelines.running import run_dataset
 
