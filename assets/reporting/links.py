@@ -22,8 +22,8 @@ def links_section(inputs: Inputs) -> Section:
     unlinked = links[(links["entity"] == "") | (links["status"] == Status.NOT_IN_GRAPH)]
     tables = [_statuses(links), _doubtful(doubtful), _unlinked(unlinked)]
     lead = (
-        "An item gets the facts of the entity that it is linked to. To correct a link, add its line to the file that "
-        "the dataset's `links` names, under the header item,entity."
+        "An item gets the facts of the entity that it is linked to. To correct a link, add its line to the link table: "
+        "a CSV file with the header item,entity, which the dataset's setting 'links' names."
     )
     return Section("Link quality", [table for table in tables if table.rows], lead)
 

@@ -80,7 +80,8 @@ class OutcomeReader:
         activity, popularity = np.zeros(len(dataset.users), int), data.item_counts
         activity[test.numbers] = np.diff(test.users.history.indptr)
         # Thirds of the test users, and thirds of the training positives.
-        self.user_bands = _bands(("light", "medium", "heavy"), activity, activity[self.users])
+        sizes = activity[self.users]
+        self.user_bands = _bands(("light", "medium", "heavy"), activity, sizes[sizes > 0])
         unseen = Band("unseen", 0, 0, popularity == 0)
         by_popularity = _bands(("rare", "common", "popular"), popularity, popularity[data.positives.indices])
         self.item_bands = [band for band in (unseen, *by_popularity) if band.members[relevant.indices].any()]

@@ -25,8 +25,8 @@ PROTOCOLS = {
     "then on.",
     "leave-last-out": "Each user's last item is the target, and all their earlier ones are the history. Models may "
     "have learnt from other users' later rows.",
-    "random": f"Rows are split at random. {HIDDEN_ROWS} They may have learnt from later rows, so these figures "
-    "promise more than the future will give.",
+    "random": f"Rows are split at random. {HIDDEN_ROWS} They may have learnt from later rows, so expect less "
+    "of the future.",
     "ready-made": f"The split is the one in your files. {HIDDEN_ROWS}",
 }
 ARRIVALS = {"known": "Known users", "newcomers": "Newcomers with a history", "first_visit": "Newcomers with none"}

@@ -75,11 +75,7 @@ class Table:
     searchable: bool = False
 
     def cells(self) -> list[list[Cell]]:
-        best = {
-            column.key: max((row[column.key] for row in self.rows if _is_known(row.get(column.key))), default=None)
-            for column in self.columns
-            if column.marks_best and len(self.rows) > 1
-        }
+        best = {column.key: self._best(column.key) for column in self.columns if column.marks_best}
         return [[_cell(row, column, best.get(column.key)) for column in self.columns] for row in self.rows[:MOST_ROWS]]
 
     def csv(self) -> str:
@@ -110,6 +106,11 @@ class Table:
     def from_json(cls, text: str) -> "Table":
         fields = json.loads(text)
         return cls(**fields | {"columns": [Column(**column) for column in fields["columns"]]})
+
+    def _best(self, key: str) -> float | None:
+        """None where all are level."""
+        values = {row[key] for row in self.rows if _is_known(row.get(key))}
+        return max(values) if len(values) > 1 else None
 
     def _laid_out(self, form: str, escape: Callable[[str], str] = str) -> str:
         rows = [[escape(str(cell)) for cell in row] for row in self.cells()]
