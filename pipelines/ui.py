@@ -83,7 +83,7 @@ class Watcher:
         report = Store(self.project.tables(dataset)).current("report")
         if report and (run_id := report.summary.counts["mlflow run"]) not in self.reports:
             self.reports.add(run_id)
-            registry = Registry(self.project, dataset)
+            registry = Registry(self.project, dataset, read_only=True)
             print(f"Report:  {mlflow_address(registry)}/{report_page(registry, run_id)} ({dataset})", flush=True)
 
 

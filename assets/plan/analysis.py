@@ -8,6 +8,7 @@ from kgrec.assets.reporting.page import PAGE, templates
 from kgrec.assets.reporting.report import shown_outputs, write_report
 from kgrec.assets.stages.stage import Stage
 from kgrec.assets.stages.workspace import Workspace
+from kgrec.assets.storage.store import Output
 from kgrec.assets.studies.definitions import STUDIES
 from kgrec.assets.studies.running import distinct_fits, run_study
 from kgrec.assets.tracking.registry import CHAMPION
@@ -28,8 +29,13 @@ def analysis_stages(workspace: Workspace) -> Iterator[Stage]:
         needs=("ratings", *DATASET_INPUTS, *settings.models, "champion"),
         settings=[settings.model_dump(include={"models", "objective", "published"}), graph_fits, templates()],
         sources=partial(_shown_in_report, workspace),
+        still_holds=partial(_is_in_mlflow, workspace),
         metadata=lambda output: {"file": output.folder / PAGE},
     )
+
+
+def _is_in_mlflow(workspace: Workspace, output: Output) -> bool:
+    return workspace.registry.has_run(output.summary.counts["mlflow run"])
 
 
 def _shown_in_report(workspace: Workspace) -> list[object]:
@@ -50,5 +56,6 @@ def _study_stage(workspace: Workspace, name: str) -> Stage:
         code=(run_study.__module__, "kgrec.assets.studies.definitions"),
         needs=DATASET_INPUTS,
         settings=[list(fits), study.seeds(settings), settings.published, settings.keep_unlinked],
+        still_holds=partial(_is_in_mlflow, workspace),
         kinds=("pytorch", "mlflow"),
     )

@@ -37,7 +37,7 @@ def write_report(workspace: Workspace, graph_fits: Collection[str], inputs: Inpu
             table.write(out, table.name)
         registry.client.log_artifacts(run.run_id, str(out), "tables")
         (out / PAGE).write_text(page.html(), encoding="utf-8")
-        run.log_file(out / PAGE)
+        registry.client.log_artifact(run.run_id, str(out / PAGE))
         link = f"[The latest report]({report_page(registry, run.run_id)})"
         registry.client.set_experiment_tag(registry.experiment_id, "mlflow.note.content", link)
     return Summary(len(workspace.settings.models), len(page.tables), counts={"mlflow run": run.run_id})

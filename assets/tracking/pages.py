@@ -1,9 +1,9 @@
 """The addresses of MLflow's pages, for people to open."""
 
 import os
-from urllib.parse import urlsplit
 
 from kgrec.assets.tracking.registry import Registry
+from kgrec.models.errors import redacted
 from kgrec.models.system.files import write_atomically
 
 DEFAULT_ADDRESS = "http://127.0.0.1:5000"
@@ -15,8 +15,7 @@ def mlflow_address(registry: Registry) -> str:
     if named := os.environ.get("KGREC_MLFLOW_URL"):
         return named.rstrip("/")
     if registry.uri.startswith("http"):
-        server = urlsplit(registry.uri)
-        return f"{server.scheme}://{server.netloc.rpartition('@')[2]}{server.path.rstrip('/')}"
+        return redacted(registry.uri).rstrip("/")
     note = registry.project.home / ADDRESS_FILE
     return note.read_text() if note.exists() else DEFAULT_ADDRESS
 
