@@ -95,6 +95,10 @@ class Model(ABC, Generic[S]):
         """[batch, n_items]: the share of `score_items` that graph facts carry. The rest is collaborative."""
         return np.zeros((len(users), users.n_items), np.float32)
 
+    def graph_candidates(self, users: Users, items: Array) -> Array:
+        """[batch, places]: `graph_scores` of `items` [batch, places]."""
+        return np.take_along_axis(self.graph_scores(users), items, 1)
+
     def relation_weights(self, user: Users) -> Array | None:
         """[n_relations]: how much one user weighs each of the graph's relations, if the model knows."""
         return None

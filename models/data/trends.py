@@ -1,6 +1,6 @@
 """What is popular now: counts of likes that fade with age."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,7 @@ class Timeline:
     times: Array
     """Ascending."""
     n_items: int
+    _latest: dict[float, Array] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, likes: Interactions, anonymous: Interactions, n_items: int) -> "Timeline":
@@ -42,13 +43,17 @@ class Timeline:
     def counts_before(self, moments: Array, half_life: float) -> tuple[Array, Array]:
         """`counts` of the likes strictly before each distinct moment, [distinct, n_items], and each moment's row."""
         ends, rows = np.unique(np.searchsorted(self.times, moments), return_inverse=True)
-        table, counts, start = np.empty((len(ends), self.n_items), np.float32), np.zeros(self.n_items), 0
+        if len(ends) == 1 and ends[0] == len(self.times):  # As in service, where every request comes later.
+            if half_life not in self._latest:
+                self._latest[half_life] = self.counts(half_life).astype(np.float32)[None]
+            return self._latest[half_life], rows
+        table, counts, start = np.empty((len(ends), self.n_items), np.float32), np.zeros(self.n_items, np.float32), 0
         for row, end in enumerate(ends):
             if end > start:
-                ages = (self.times[end - 1] - self.times[max(start - 1, 0) : end]) / (half_life * DAY)
-                fresh = np.bincount(self.items[start:end], np.exp2(-ages[-(end - start) :]), self.n_items)
-                counts, start = counts * np.exp2(-ages[0]) + fresh, end
-            table[row] = counts
+                fading = np.exp2((self.times[max(start - 1, 0) : end] - self.times[end - 1]) / (half_life * DAY))
+                counts *= fading[0]
+                np.add.at(counts, self.items[start:end], fading[start - end :].astype(np.float32))
+            table[row], start = counts, end
         return table, rows
 
     @cached_property

@@ -1,34 +1,30 @@
-"""The two linear heads, fitted on validation over the network's score, PRKG-DI's and the signals.
+"""Linear heads, fitted on validation over the network's score, a sub-model's and some signals.
 
 A prior holds each head near the network alone, so a small validation set moves it little.
 """
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
 from kgrec.models.arrays import Array
-from kgrec.models.fusion.signals import ITEM_SIGNALS, PAIR_SIGNALS, SIGNALS
-
-MODELS = ("network", "prkg-di")
-RANKING_INPUTS = (*MODELS, *PAIR_SIGNALS, "popularity")
-CLICK_INPUTS = (*MODELS, *PAIR_SIGNALS, *ITEM_SIGNALS, "constant")
-"""No signal of the user alone: under a random split, a short history foretells held-out positives, taste aside."""
-SIGNAL_DEVIATION = 0.1
-"""Of the prior on a signal's weight. The other weights have 1."""
 
 Head = dict[str, float]
+Prior = dict[str, tuple[float, float]]
+"""The mean and the deviation of each input's weight, in the order of the inputs."""
 Derivatives = Callable[[Array], tuple[float, Array, Array]]
+"""A loss, its gradient and its Hessian at some weights."""
 
 
-def head_weights(head: Head, names: tuple[str, ...]) -> Array:
+def head_weights(head: Head, names: Iterable[str]) -> Array:
     return np.array([head[name] for name in names], np.float32)
 
 
-def fit_click_head(inputs: Array, labels: Array) -> Head:
-    """Logistic regression of `labels` [n] on `inputs` [n, len(CLICK_INPUTS)]."""
+def fit_click_head(inputs: Array, labels: Array, prior: Prior) -> Head:
+    """Logistic regression of `labels` [n] on `inputs` [n, len(prior)]."""
     inputs = inputs.astype(np.float64)
 
     def derivatives(weights: Array) -> tuple[float, Array, Array]:
@@ -37,15 +33,15 @@ def fit_click_head(inputs: Array, labels: Array) -> Head:
         loss = (np.logaddexp(0, scores) - labels * scores).sum()
         return loss, inputs.T @ (chances - labels), (inputs.T * (chances * (1 - chances))) @ inputs
 
-    return _most_probable(derivatives, CLICK_INPUTS)
+    return _most_probable(derivatives, prior)
 
 
-def fit_ranking_head(inputs: Array, liked: Array, allowed: Array) -> Head:
-    """A softmax over each user's shortlist. `inputs` is [users, places, len(RANKING_INPUTS)]; the rest are masks."""
+def fit_ranking_head(inputs: Array, liked: Array, allowed: Array, prior: Prior) -> Head:
+    """A softmax over each user's shortlist. `inputs` is [users, places, len(prior)]; the next two are masks."""
     useful = liked.any(1)
     inputs, liked, allowed = inputs[useful].astype(np.float64), liked[useful], allowed[useful]
     masses = np.sqrt(liked.sum(1, keepdims=True))
-    targets, rows = liked / masses, inputs.reshape(-1, len(RANKING_INPUTS))
+    targets, rows = liked / masses, inputs.reshape(-1, len(prior))
 
     def derivatives(weights: Array) -> tuple[float, Array, Array]:
         log_chances = log_softmax(np.where(allowed, inputs @ weights, -1e9), axis=1)
@@ -55,22 +51,24 @@ def fit_ranking_head(inputs: Array, liked: Array, allowed: Array) -> Head:
         curvature = (rows.T * expected) @ rows - (masses * means).T @ means
         return -(targets * log_chances).sum(), rows.T @ (expected - targets.ravel()), curvature
 
-    return _most_probable(derivatives, RANKING_INPUTS)
+    return _most_probable(derivatives, prior)
 
 
-def _most_probable(derivatives: Derivatives, names: tuple[str, ...]) -> Head:
-    """`derivatives` gives the loss, its gradient and its curvature, to which this adds the prior's."""
-    from scipy.optimize import minimize  # Scoring never pays for this import.
+def _most_probable(derivatives: Derivatives, prior: Prior) -> Head:
+    means, deviations = np.array(list(prior.values()), np.float64).T
+    precision = deviations**-2
 
-    prior = np.array([name == "network" for name in names], np.float64)
-    precision = np.array([SIGNAL_DEVIATION**-2 if name in SIGNALS else 1 for name in names])
-
-    @cache
+    @lru_cache(1)
     def posterior(*weights: float) -> tuple[float, Array, Array]:
-        (loss, gradient, curvature), gap = derivatives(np.array(weights)), weights - prior
-        return loss + precision @ gap**2 / 2, gradient + precision * gap, curvature + np.diag(precision)
+        (loss, gradient, curvature), shift = derivatives(np.array(weights)), np.array(weights) - means
+        return loss + precision @ shift**2 / 2, gradient + precision * shift, curvature + np.diag(precision)
 
-    best = minimize(
-        lambda x: posterior(*x)[:2], prior, method="trust-exact", jac=True, hess=lambda x: posterior(*x)[2], tol=1e-3
+    found = minimize(
+        lambda at: posterior(*at)[:2],
+        means,
+        jac=True,
+        hess=lambda at: posterior(*at)[2],
+        method="trust-exact",
+        tol=0.01,
     )
-    return dict(zip(names, best.x.round(5).tolist(), strict=True))
+    return dict(zip(prior, found.x.round(5).tolist(), strict=True))

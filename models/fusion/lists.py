@@ -1,43 +1,28 @@
 """The network's training lists: training positives, hidden a fold at a time from the signals that score them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgrec.models.arrays import Array, entry_rows, sparse_matrix
+from kgrec.models.arrays import entry_rows, sparse_matrix
 from kgrec.models.data import TrainingData
-from kgrec.models.fusion.network import Standardiser
+from kgrec.models.fusion.network import TrainingLists, sampled_targets
 from kgrec.models.fusion.signal_fitting import SignalFitter
 from kgrec.models.fusion.signals import Signals, SignalValues, batch_spans
+from kgrec.models.fusion.standardiser import Standardiser
 from kgrec.models.numerics.topk import NO_ITEM, best_items
 
+LISTS = 8000
 TARGETS = 8
 HARD_NEGATIVES = 32
 DRAWN_NEGATIVES = 64
 STANDARDISING_USERS = 512
 
 
-@dataclass(frozen=True, eq=False)
-class TrainingLists:
-    """Each list has `TARGETS` places for hidden positives, and then the negatives."""
-
-    inputs: Array
-    """[n, places, n_signals]"""
-    weights: Array
-    """[n, places]: a target's weight in the loss, or how many items a negative stands for. 0 for padding."""
-
-    @classmethod
-    def joined(cls, pieces: list["TrainingLists"]) -> "TrainingLists":
-        return cls(
-            np.concatenate([piece.inputs for piece in pieces]), np.concatenate([piece.weights for piece in pieces])
-        )
-
-
 def out_of_fold_lists(fitter: SignalFitter, data: TrainingData, random: np.random.Generator) -> Iterator[TrainingLists]:
     """Standardised lists, fold by fold: none if no user has two positives. Stored negatives are not used."""
-    positives, wanted = data.positives, fitter.settings.lists
+    positives, wanted = data.positives, fitter.settings.lists or LISTS
     users = entry_rows(positives)
     folds = random.integers(fitter.settings.folds, size=positives.nnz)
     left = wanted
@@ -52,7 +37,7 @@ def out_of_fold_lists(fitter: SignalFitter, data: TrainingData, random: np.rando
         shown = _without(positives, hidden)
         signals = fitter.fit(shown, _without(data.ratings, hidden))
         lists = draw_lists(signals, shown[chosen], hidden[chosen], random)
-        yield TrainingLists(standardiser_for(signals, shown).apply(lists.inputs), lists.weights)
+        yield TrainingLists(standardiser_for(signals, shown).apply(lists.inputs), lists.weights, TARGETS)
         left -= len(chosen)
         if left <= 0:
             return
@@ -82,22 +67,11 @@ def draw_lists(signals: Signals, history: csr_array, targets: csr_array, random:
         scores[np.nonzero(hard != NO_ITEM)[0], hard[hard != NO_ITEM]] = -np.inf
         drawn = random.choice(len(chances), (len(rows), DRAWN_NEGATIVES), p=chances)
         stands_for = np.isfinite(scores[rows[:, None], drawn]) / (chances[drawn] * DRAWN_NEGATIVES)
-        liked, liked_weights = _targets(targets[span], random)
+        # A user with n targets counts as sqrt(n) users.
+        liked, liked_weights = sampled_targets(targets[span], TARGETS, np.diff(targets[span].indptr) ** 0.5, random)
         weights = np.hstack([liked_weights, hard != NO_ITEM, stands_for]).astype(np.float32)
-        pieces.append(TrainingLists(values.inputs(rows, np.hstack([liked, hard, drawn])), weights))
+        pieces.append(TrainingLists(values.inputs(rows, np.hstack([liked, hard, drawn])), weights, TARGETS))
     return TrainingLists.joined(pieces)
-
-
-def _targets(targets: csr_array, random: np.random.Generator) -> tuple[Array, Array]:
-    """[batch, TARGETS] items and weights. A user with n targets counts as sqrt(n) users."""
-    rows, sizes = entry_rows(targets), np.diff(targets.indptr)
-    shuffled = targets.indices[np.lexsort((random.random(targets.nnz), rows))]
-    places = np.arange(targets.nnz) - targets.indptr[rows]
-    kept = places < TARGETS
-    items, weights = np.zeros((len(sizes), TARGETS), np.int32), np.zeros((len(sizes), TARGETS))
-    items[rows[kept], places[kept]] = shuffled[kept]
-    weights[rows[kept], places[kept]] = sizes[rows[kept]] ** 0.5 / np.minimum(sizes[rows[kept]], TARGETS)
-    return items, weights
 
 
 def _without(matrix: csr_array, hidden: csr_array) -> csr_array:

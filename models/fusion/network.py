@@ -1,46 +1,12 @@
-"""The small network that turns signals into the log of how much likelier than average an item is."""
+"""The small network that turns signals into the log of how much likelier than average an item is, and its lists."""
 
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from kgrec.models.arrays import Array, State
-from kgrec.models.fusion.signals import ITEM_SIGNALS, LIKENESSES, PAIR_SIGNALS, SPREADS, USER_SIGNALS, SignalValues
-
-SPREAD = slice(0, len(SPREADS))
-LIKENESS = slice(len(SPREADS), len(PAIR_SIGNALS))
-ITEM = slice(len(PAIR_SIGNALS), -len(USER_SIGNALS))
-USER = slice(-len(USER_SIGNALS), None)
-LEAST_DEVIATION = 0.02
-LEAST_USER_DEVIATION = 0.3
-"""Where all users are alike, a newcomer with one liked item must not lie far outside what the network has seen."""
-
-
-@dataclass(frozen=True, eq=False)
-class Standardiser:
-    """Measured anew for each fold and fit, so the network and a frozen blend meet one scale as the data grow."""
-
-    units: Array
-    """[len(SPREADS)]: a typical value of each. They span decades, so they pass through asinh(x / unit)."""
-    means: Array
-    deviations: Array
-
-    @classmethod
-    def of(cls, inputs: Array) -> "Standardiser":
-        """`inputs` is [n, n_signals]."""
-        sizes = np.abs(inputs[:, SPREAD].T)
-        units = np.array([np.median(size[size > 1e-9]) if (size > 1e-9).any() else 1 for size in sizes], np.float32)
-        plain = cls(units, np.zeros(1, np.float32), np.ones(1, np.float32)).apply(inputs).astype(np.float64)
-        deviations = np.maximum(plain.std(0), LEAST_DEVIATION, dtype=np.float32)
-        deviations[USER] = np.maximum(deviations[USER], LEAST_USER_DEVIATION)
-        return cls(units, plain.mean(0).astype(np.float32), deviations)
-
-    def apply(self, inputs: Array) -> Array:
-        standard = inputs.copy()
-        standard[..., SPREAD] = np.arcsinh(inputs[..., SPREAD] / self.units)
-        standard -= self.means
-        standard /= self.deviations
-        return standard
+from kgrec.models.arrays import Array, State, entry_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,23 +29,34 @@ class StackingNetwork:
         return (rows @ self.linear + (half * (1 + np.tanh(half))) @ self.second).reshape(standard.shape[:-1])
 
 
-def linear_scores(values: SignalValues, standardiser: Standardiser, linear: Array) -> Array:
-    """[batch, n_items]: `standardiser.apply(inputs) @ linear` for every pair, without making the inputs."""
-    weights, signals = linear / standardiser.deviations, values.signals
-    queries = np.zeros((values.history.shape[0], signals.vectors.shape[1]), np.float32)
-    queries[:, -len(ITEM_SIGNALS) :] = weights[ITEM]
-    for likeness, profile, weight in zip(LIKENESSES.values(), values.profiles, weights[LIKENESS], strict=True):
-        queries[:, signals.columns[likeness.target]] += weight * profile
-    scores = queries @ signals.vectors.T
-    scores += (values.users @ weights[USER] - standardiser.means @ weights)[:, None]
-    work = np.empty_like(scores)
-    for spread, unit, weight in zip(values.spreads, standardiser.units, weights[SPREAD], strict=True):
-        np.arcsinh(np.divide(spread, unit, out=work), out=work)
-        scores += np.multiply(work, weight, out=work)
-    return scores
+@dataclass(frozen=True, eq=False)
+class TrainingLists:
+    """Each list has `n_targets` places for hidden positives, and then the negatives."""
+
+    inputs: Array
+    """[n, places, n_signals]"""
+    weights: Array
+    """[n, places]: a target's weight in the loss, or how many items a negative stands for. 0 for padding."""
+    n_targets: int
+
+    @classmethod
+    def joined(cls, pieces: list["TrainingLists"]) -> "TrainingLists":
+        inputs, weights = [piece.inputs for piece in pieces], [piece.weights for piece in pieces]
+        return cls(np.concatenate(inputs), np.concatenate(weights), pieces[0].n_targets)
 
 
-def arrays_of(name: str, holder: Standardiser | StackingNetwork) -> State:
+def sampled_targets(targets: csr_array, n: int, masses: Array, random: np.random.Generator) -> tuple[Array, Array]:
+    """[batch, n] items of each row, and weights that add up to its one of `masses` [batch]."""
+    rows, sizes = entry_rows(targets), np.diff(targets.indptr)
+    shuffled = targets.indices[np.lexsort((random.random(targets.nnz), rows))]
+    places = np.arange(targets.nnz) - targets.indptr[rows]
+    rows, places, shuffled = rows[places < n], places[places < n], shuffled[places < n]
+    items, weights = np.zeros((len(sizes), n), np.int32), np.zeros((len(sizes), n))
+    items[rows, places], weights[rows, places] = shuffled, masses[rows] / np.minimum(sizes[rows], n)
+    return items, weights
+
+
+def arrays_of(name: str, holder: Any) -> State:
     return {f"{name}.{field.name}": getattr(holder, field.name) for field in fields(holder)}
 
 

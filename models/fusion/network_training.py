@@ -7,53 +7,58 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from kgrec.models.fusion.lists import TARGETS, TrainingLists
-from kgrec.models.fusion.network import StackingNetwork
-from kgrec.models.fusion.settings import FusionSettings
-from kgrec.models.fusion.signals import SIGNALS
+from kgrec.models.arrays import Array
+from kgrec.models.fusion.network import StackingNetwork, TrainingLists
 from kgrec.models.training.optimiser import LazyAdam
 
 LISTS_PER_STEP = 128
 L2 = 1e-4
 NORMALISING = 0.05
 """The pull of each user's scores towards a mean exponential of 1, which makes users comparable."""
-START = {"regression": 0.3, "walk": 0.3, "fact_walk": 0.3, "popularity": 0.3}
 
 
-def untrained_network(hidden: int, random: np.random.Generator) -> StackingNetwork:
-    """It already ranks sensibly, for data too thin to give any lists."""
-    bound = len(SIGNALS) ** -0.5
-    layer = random.uniform(-bound, bound, (len(SIGNALS) + 1, hidden)).astype(np.float32)
-    linear = np.array([START.get(name, 0) for name in SIGNALS], np.float32)
+def untrained_network(linear: Array, hidden: int, random: np.random.Generator) -> StackingNetwork:
+    """`linear` should rank sensibly already, for data too thin to give any lists."""
+    bound = len(linear) ** -0.5
+    layer = random.uniform(-bound, bound, (len(linear) + 1, hidden)).astype(np.float32)
     return StackingNetwork(linear, layer[1:], layer[0], np.zeros(hidden, np.float32))
 
 
 def train_network(
-    start: StackingNetwork, lists: TrainingLists, settings: FusionSettings, random: np.random.Generator
+    start: StackingNetwork,
+    lists: TrainingLists,
+    epochs: int,
+    learning_rate: float,
+    random: np.random.Generator,
+    n_linear: int | None = None,
 ) -> StackingNetwork:
-    """`lists` holds standardised inputs. The linear score has a loss of its own, as it must rank alone."""
+    """`lists` holds standardised inputs. The linear score reads the first `n_linear`, or all of them.
+
+    It has a loss of its own, as it must rank alone.
+    """
     inputs, weights = torch.from_numpy(lists.inputs), torch.from_numpy(lists.weights)
     arrays = (start.linear, start.first, start.bias, start.second)
     linear, first, bias, second = parameters = [torch.tensor(array, requires_grad=True) for array in arrays]
-    optimiser = LazyAdam({str(place): tensor for place, tensor in enumerate(parameters)}, settings.learning_rate)
-    steps = settings.epochs * math.ceil(len(inputs) / LISTS_PER_STEP)
+    is_read = torch.arange(len(linear)) < (n_linear or len(linear))
+    optimiser = LazyAdam({str(place): tensor for place, tensor in enumerate(parameters)}, learning_rate)
+    steps = epochs * math.ceil(len(inputs) / LISTS_PER_STEP)
     for step in range(steps):
         progress = (step + 0.5) / steps
-        optimiser.learning_rate = settings.learning_rate * min(progress / 0.1, (1 - progress) / 0.9)
+        optimiser.learning_rate = learning_rate * min(progress / 0.1, (1 - progress) / 0.9)
         chosen = torch.from_numpy(random.integers(len(inputs), size=LISTS_PER_STEP))
-        batch, batch_weights = inputs.index_select(0, chosen).flatten(0, 1), weights[chosen]
-        plain = (batch @ linear).view_as(batch_weights)
+        batch, batch_weights = inputs.index_select(0, chosen).flatten(0, 1).float(), weights[chosen]
+        plain = (batch @ (linear * is_read)).view_as(batch_weights)
         correction = (functional.silu(torch.addmm(bias, batch, first)) @ second).view_as(batch_weights)
-        plain_loss, _ = _softmax_loss(plain, batch_weights)
-        loss, log_means = _softmax_loss(plain.detach() + correction, batch_weights)
+        plain_loss, _ = _softmax_loss(plain, batch_weights, lists.n_targets)
+        loss, log_means = _softmax_loss(plain.detach() + correction, batch_weights, lists.n_targets)
         (plain_loss + loss + NORMALISING * log_means.square().mean()).backward()
         optimiser.step(L2)
     return StackingNetwork(*(parameter.detach().numpy() for parameter in parameters))
 
 
-def _softmax_loss(scores: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+def _softmax_loss(scores: Tensor, weights: Tensor, n_targets: int) -> tuple[Tensor, Tensor]:
     """Each target's cross-entropy against the negatives, and each list's log of the negatives' mean exponential."""
-    targets, negatives = weights[:, :TARGETS], weights[:, TARGETS:].clamp(min=1e-12)
-    log_totals = torch.logsumexp(scores[:, TARGETS:] + negatives.log(), 1)
-    losses = functional.softplus(log_totals[:, None] - scores[:, :TARGETS])
+    targets, negatives = weights[:, :n_targets], weights[:, n_targets:].clamp(min=1e-12)
+    log_totals = torch.logsumexp(scores[:, n_targets:] + negatives.log(), 1)
+    losses = functional.softplus(log_totals[:, None] - scores[:, :n_targets])
     return (losses * targets).sum() / targets.sum(), log_totals - negatives.sum(1).log()

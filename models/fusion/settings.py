@@ -10,7 +10,7 @@ from kgrec.models.settings import StrictSettings
 
 class FusionSettings(StrictSettings):
     regularisation: PositiveFloat | None = None
-    """The L2 penalty of the item regression. Left out, it is EASE's best on validation."""
+    """The L2 penalty of the item regression. Left out, it follows the data."""
     graph_weight: float = Field(2.25, ge=0, le=1000)
     """How many users an item's facts count for in the item regression."""
     rank: int = Field(128, ge=4, le=1024)
@@ -20,15 +20,17 @@ class FusionSettings(StrictSettings):
     embedding_dim: int = Field(200, ge=1, le=MAX_DIM)
     """Length of its vectors. At TransE-CF's length, the two models share one embedding."""
     folds: int = Field(6, ge=2, le=50)
-    """The network learns to find one fold of the training positives from signals fitted on the others."""
-    lists: int = Field(8000, ge=1, le=1_000_000)
-    """No further fold is fitted once the network has this many lists. A list is one user in one fold."""
+    """Under a random split, the network learns to find one fold of the positives from signals fitted on the others."""
+    lists: int | None = Field(None, ge=1, le=1_000_000)
+    """How many lists the network learns from. Left out: 8,000, or 20,000 under a split in time."""
     hidden: int = Field(32, ge=1, le=1024)
     """Width of the network's hidden layer."""
-    epochs: int = Field(30, ge=1, le=10_000)
-    """The network's passes over its lists."""
+    epochs: int | None = Field(None, ge=1, le=10_000)
+    """The network's passes over its lists. Left out: 30, or 5 under a split in time."""
     learning_rate: float = Field(0.01, gt=0, le=10)
     """The network's highest learning rate."""
+    transformer: bool | Literal["auto"] = "auto"
+    """Whether to try `sasrec` under a split in time. "auto" does under leave-last-out. It stays only if it helps."""
     shortlist: int = Field(300, ge=1)
     """How many of a user's items the network and the ranking head reorder. The rest keep their linear score."""
     memory_mb: float = Field(128, gt=0)

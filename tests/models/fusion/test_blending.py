@@ -9,10 +9,11 @@ from kgrec.models.evaluation.metrics import auc
 from kgrec.models.fusion import heads
 from kgrec.models.fusion.facts import MEDIATOR_DEGREE, GraphFeatures
 from kgrec.models.fusion.lists import TARGETS, draw_lists, out_of_fold_lists
-from kgrec.models.fusion.network import Standardiser, linear_scores
 from kgrec.models.fusion.settings import FusionSettings
 from kgrec.models.fusion.signal_fitting import SignalFitter
 from kgrec.models.fusion.signals import PAIR_SIGNALS, SIGNALS, PairSignalValues, SignalValues
+from kgrec.models.fusion.standardiser import Standardiser, linear_scores
+from kgrec.models.fusion.static import CLICK_PRIOR, RANKING_PRIOR
 from kgrec.models.graph import Graph
 from kgrec.models.testing.planted import planted_dataset
 
@@ -94,16 +95,16 @@ def test_signals_have_not_seen_the_targets_that_they_score():
 
 def test_the_click_head_recovers_planted_weights():
     random = np.random.default_rng(0)
-    inputs = random.standard_normal((20_000, len(heads.CLICK_INPUTS)))
-    head = heads.fit_click_head(inputs, random.random(len(inputs)) < expit(inputs[:, 1:3] @ [1.0, 0.5]))
+    inputs = random.standard_normal((20_000, len(CLICK_PRIOR)))
+    head = heads.fit_click_head(inputs, random.random(len(inputs)) < expit(inputs[:, 1:3] @ [1.0, 0.5]), CLICK_PRIOR)
     assert [head["network"], head["prkg-di"], head["regression"]] == pytest.approx([0, 1, 0.5], abs=0.07)
 
 
 def test_the_ranking_head_recovers_planted_weights_and_ignores_the_history():
     random = np.random.default_rng(0)
-    inputs = random.standard_normal((3000, 12, len(heads.RANKING_INPUTS)))
+    inputs = random.standard_normal((3000, 12, len(RANKING_PRIOR)))
     allowed = np.tile(np.arange(12) < 10, (3000, 1))
     inputs[~allowed] = 50
     chances = softmax(np.where(allowed, inputs[..., 1:3] @ [1.0, 0.5], -np.inf), axis=1)
-    head = heads.fit_ranking_head(inputs, random.multinomial(1, chances) > 0, allowed)
+    head = heads.fit_ranking_head(inputs, random.multinomial(1, chances) > 0, allowed, RANKING_PRIOR)
     assert [head["network"], head["prkg-di"], head["regression"]] == pytest.approx([0, 1, 0.5], abs=0.07)

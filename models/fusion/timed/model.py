@@ -1,0 +1,252 @@
+"""The fit and the scores of `fusion` under a split in time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kgrec.models.arrays import Array, State
+from kgrec.models.contract import Model, Run
+from kgrec.models.data import Allowed, Interactions, Lists, TrainingData, Users
+from kgrec.models.data.holdout import Holdout
+from kgrec.models.data.trends import Timeline
+from kgrec.models.evaluation.objective import validation_queries
+from kgrec.models.fusion.facts import GraphFeatures
+from kgrec.models.fusion.heads import Head, Prior, fit_ranking_head, head_weights
+from kgrec.models.fusion.network import StackingNetwork, TrainingLists, arrays_of, arrays_under
+from kgrec.models.fusion.network_training import train_network, untrained_network
+from kgrec.models.fusion.settings import FusionSettings
+from kgrec.models.fusion.timed.features import FEATURES, GRAPH_FEATURES, N_DENSE, Features
+from kgrec.models.fusion.timed.history import Occasions
+from kgrec.models.fusion.timed.rehearsal import draw_lists, rehearsals
+from kgrec.models.fusion.timed.signal_fitting import Contents, fit_signals
+from kgrec.models.fusion.timed.signals import TimedSignals
+from kgrec.models.graph import Graph
+from kgrec.models.numerics.threads import in_threads
+from kgrec.models.numerics.topk import NO_ITEM
+
+SASREC = "sasrec"
+START = {
+    "regression recent": 0.3,
+    "follows recent": 0.2,
+    "precedes recent": 0.2,
+    "facts recent": 0.3,
+    "words recent": 0.3,
+    "taste recent": 1.5,
+    "trend 1": 0.6,
+    "own had": 2.0,
+    "own this season": 1.0,
+}
+"""Weights of raw features that rank sensibly before any training, and so find the network's hard negatives."""
+START_WEIGHTS = np.array([START.get(name, 0) for name in FEATURES], np.float32)
+HEAD_FEATURES = ("regression all", "regression recent", "trend 1", "trend 8", "own had", "item never liked")
+HEAD_COLUMNS = [FEATURES.index(name) for name in HEAD_FEATURES]
+PRIOR: Prior = {
+    "linear": (1, 0.3),
+    "correction": (1, 0.5),
+    SASREC: (0, 1),
+    **dict.fromkeys(HEAD_FEATURES, (0, 0.1)),
+}
+FIRST_HEAD = {name: mean for name, (mean, _) in PRIOR.items()} | {SASREC: 0.5}
+LEAST_TRANSFORMER_WEIGHT = 0.1
+LISTS, EPOCHS = 20_000, 5
+LEAST_DEVIATION = 0.05
+PAIRS_PER_BATCH = 60_000
+SCORES_PER_BATCH = 600_000
+
+
+def wants_transformer(settings: FusionSettings, data: TrainingData) -> bool:
+    """It knows the very next item. That is the task under leave-last-out; a split by time asks for weeks ahead."""
+    return data.traits.split == "leave-last-out" if settings.transformer == "auto" else settings.transformer
+
+
+@dataclass(frozen=True, eq=False)
+class Scaler:
+    """It also holds features within the range that the network has seen, however long ago a user came."""
+
+    means: Array
+    deviations: Array
+    lows: Array
+    highs: Array
+
+    @classmethod
+    def of(cls, inputs: Array) -> "Scaler":
+        """`inputs` is [lists, places, len(FEATURES)]."""
+        rows = inputs[:: len(inputs) // 2000 + 1].reshape(-1, len(FEATURES)).astype(np.float64)
+        is_dense = np.arange(len(FEATURES)) < N_DENSE
+        lows, highs = np.where(is_dense, -np.inf, rows.min(0)), np.where(is_dense, np.inf, rows.max(0))
+        return cls(*np.array([rows.mean(0), np.maximum(rows.std(0), LEAST_DEVIATION), lows, highs], np.float32))
+
+    def apply(self, inputs: Array) -> Array:
+        standard = np.clip(inputs, self.lows, self.highs)
+        standard -= self.means
+        standard /= self.deviations
+        return standard
+
+
+class TimedFusion(Model[FusionSettings]):
+    signals: TimedSignals
+    scaler: Scaler
+    network: StackingNetwork
+
+    def fit(self, data: TrainingData, run: Run) -> None:
+        self.submodels, random = dict(run.submodels), np.random.default_rng(run.seed)
+        contents, singly = Contents.of(data.catalogue, GraphFeatures.of(data.graph)), data.traits.split != "time"
+
+        def signals_of(events: Interactions, anonymous: Interactions) -> TimedSignals:
+            occasions, timeline = Occasions(events, data.n_items, singly), Timeline.of(events, anonymous, data.n_items)
+            return fit_signals(occasions, timeline, data.timeline.half_life, contents, self.settings, run.seed)
+
+        pieces = []
+        for rehearsal in rehearsals(data, self.settings.lists or LISTS, random):
+            signals = signals_of(rehearsal.events, rehearsal.anonymous)
+            for holdout in rehearsal.holdouts:
+                pieces += _lists(signals, holdout, data, random)
+        self.signals = signals_of(data.events, data.anonymous)
+        self._fit_network(pieces, data, random)
+
+        self.choices = dict(run.choices or {"timed": True, "ranking": FIRST_HEAD})
+        if run.choices is None:
+            self.choices["ranking"] = self._fit_head(data)
+            if self.submodels and self.choices["ranking"][SASREC] < LEAST_TRANSFORMER_WEIGHT:
+                self.submodels = {}  # So that no refit and no request pays for it.
+                self.choices["ranking"] = self._fit_head(data)
+
+    def _fit_network(self, pieces: list[TrainingLists], data: TrainingData, random: np.random.Generator) -> None:
+        if not pieces:  # Too few events to rehearse on.
+            someone = Features(self.signals, data.users(np.arange(1)))
+            self.scaler = Scaler.of(someone.at(np.arange(data.n_items)[None]))
+            self.network = untrained_network(START_WEIGHTS * self.scaler.deviations, self.settings.hidden, random)
+            return
+        lists = TrainingLists.joined(pieces)
+        pieces.clear()
+        self.scaler = Scaler.of(lists.inputs[:, lists.n_targets :])
+        for start in range(0, len(lists.inputs), 500):
+            lists.inputs[start : start + 500] = self.scaler.apply(lists.inputs[start : start + 500])
+        untrained = untrained_network(START_WEIGHTS * self.scaler.deviations, self.settings.hidden, random)
+        epochs = self.settings.epochs or EPOCHS
+        self.network = train_network(untrained, lists, epochs, self.settings.learning_rate, random, N_DENSE)
+
+    def _fit_head(self, data: TrainingData) -> Head:
+        valid, head = validation_queries(data), self.choices["ranking"]
+
+        def shortlists(asked: Array) -> tuple[Array, Array, Array]:
+            features = Features(self.signals, valid.users[asked])
+            items = self._shortlist(features, _allowed(valid, asked, data), self.settings.shortlist // 2, head)
+            liked = np.take_along_axis(valid.targets[asked].toarray(), items, 1) * (items != NO_ITEM) > 0
+            return self._head_inputs(features.users, items, features.at(items)), liked, items != NO_ITEM
+
+        found = in_threads(shortlists, _answerable(valid))
+        return fit_ranking_head(*map(np.concatenate, zip(*found, strict=True)), PRIOR) if found else head
+
+    def _shortlist(self, features: Features, allowed: Allowed, length: int, head: Head) -> Array:
+        """[batch, places]: the allowed items that are best by the linear score and the transformer's."""
+        weights = head["linear"] * self.network.linear
+        weights[HEAD_COLUMNS] += head_weights(head, HEAD_FEATURES)
+        scores = features.linear_scores(weights / self.scaler.deviations)
+        if self.submodels:
+            scores += np.float32(head[SASREC]) * self.submodels[SASREC].score_items(features.users)
+        return allowed.best(scores, length).items
+
+    def _head_inputs(self, users: Users, items: Array, inputs: Array) -> Array:
+        standard = self.scaler.apply(inputs)
+        linear = standard @ self.network.linear
+        transformer = self.submodels[SASREC].score_candidates(users, items) if self.submodels else 0 * linear
+        return np.dstack([linear, self.network.scores(standard) - linear, transformer, standard[..., HEAD_COLUMNS]])
+
+    def _scores(self, users: Users, items: Array, inputs: Array) -> Array:
+        return self._head_inputs(users, items, inputs) @ head_weights(self.choices["ranking"], PRIOR)
+
+    def _in_batches(self, users: Users, items: Array, score: Callable[[Users, Array, Array], Array]) -> Array:
+        scores = np.empty(items.shape, np.float32)
+        for span in _spans(len(users), users.n_items, items.shape[1]):
+            batch = users[span]
+            scores[span] = score(batch, items[span], Features(self.signals, batch).at(items[span]))
+        return scores
+
+    def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
+        shape, length = (len(users), min(k, users.n_items)), max(self.settings.shortlist, k)
+        lists = Lists(np.empty(shape, np.int64), np.empty(shape, np.float32))
+        by_moment = np.argsort(users.moments, kind="stable")  # Queries of one day share their trends.
+        for span in _spans(len(users), users.n_items, length):
+            asked = by_moment[span]
+            features = Features(self.signals, users[asked])
+            items = self._shortlist(features, allowed[asked], length, self.choices["ranking"])
+            scores = np.where(items == NO_ITEM, -np.inf, self._scores(features.users, items, features.at(items)))
+            best = np.lexsort((items, -scores))[:, :k]
+            lists.items[asked], lists.scores[asked] = (np.take_along_axis(each, best, 1) for each in (items, scores))
+        return lists
+
+    def score_candidates(self, users: Users, items: Array) -> Array:
+        return self._in_batches(users, items, self._scores)
+
+    def score_items(self, users: Users) -> Array:
+        return self.score_candidates(users, _every_item(users))
+
+    def score_pairs(self, users: Users, positions: Array, items: Array) -> Array:
+        order = np.argsort(positions, kind="stable")
+        places = np.empty(len(order), np.int64)
+        places[order] = np.arange(len(order)) - np.searchsorted(positions[order], positions[order])
+        padded = np.zeros((len(users), places.max(initial=0) + 1), np.int64)
+        padded[positions, places] = items
+        return self.score_candidates(users, padded)[positions, places]
+
+    def graph_scores(self, users: Users) -> Array:
+        return self.graph_candidates(users, _every_item(users))
+
+    def graph_candidates(self, users: Users, items: Array) -> Array:
+        """What the scores lose without the features that rest on facts alone, and without the transformer's facts."""
+        kept = ~np.isin(FEATURES, GRAPH_FEATURES)
+
+        def loss(batch: Users, chosen: Array, inputs: Array) -> Array:
+            return self._scores(batch, chosen, inputs) - self._scores(batch, chosen, inputs * kept)
+
+        losses = self._in_batches(users, items, loss)
+        if self.submodels:
+            losses += np.float32(self.choices["ranking"][SASREC]) * self.submodels[SASREC].graph_candidates(
+                users, items
+            )
+        return losses
+
+    def state(self) -> State:
+        return self.signals.state() | arrays_of("scaler", self.scaler) | arrays_of("network", self.network)
+
+    def restore(self, state: State, graph: Graph) -> None:
+        self.signals = TimedSignals.from_state(state)
+        self.scaler = Scaler(**arrays_under("scaler", state))
+        self.network = StackingNetwork(**arrays_under("network", state))
+
+
+def _lists(
+    signals: TimedSignals, holdout: Holdout, data: TrainingData, random: np.random.Generator
+) -> list[TrainingLists]:
+    def draw(task: tuple[Array, Any]) -> TrainingLists:
+        asked, own_random = task
+        features = Features(signals, holdout.users[asked])
+        scores = features.linear_scores(START_WEIGHTS)
+        return draw_lists(features, _allowed(holdout, asked, data).mask(scores), holdout.targets[asked], own_random)
+
+    batches = _answerable(holdout)
+    return in_threads(draw, zip(batches, random.spawn(len(batches)), strict=True))
+
+
+def _answerable(holdout: Holdout) -> list[Array]:
+    """Batches of the queries that have a history and a target, in order of time."""
+    asked = np.flatnonzero((np.diff(holdout.targets.indptr) > 0) & (holdout.users.events.sizes > 0))
+    asked = asked[np.argsort(holdout.users.moments[asked], kind="stable")]
+    return [asked[span] for span in _spans(len(asked), holdout.users.n_items, 1)]
+
+
+def _allowed(holdout: Holdout, asked: Array, data: TrainingData) -> Allowed:
+    return Allowed(data.catalogue.editions.barred(holdout.past.take(asked), holdout.repeats))
+
+
+def _every_item(users: Users) -> Array:
+    return np.broadcast_to(np.arange(users.n_items), (len(users), users.n_items))
+
+
+def _spans(n_users: int, n_items: int, places: int) -> Iterator[slice]:
+    """Batches whose arrays stay in the processor's cache."""
+    size = max(1, min(SCORES_PER_BATCH // n_items, PAIRS_PER_BATCH // max(places, 1)))
+    return (slice(start, start + size) for start in range(0, n_users, size))
