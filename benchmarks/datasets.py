@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kgrec.assets.locking import home_lock
 from kgrec.assets.project import load_project
+from kgrec.assets.storage.digests import value_digest
 from kgrec.assets.training.loading import DATASET_INPUTS, load_dataset
 from kgrec.models.data.dataset import Dataset
 from kgrec.models.system.files import replacing
@@ -16,27 +17,27 @@ CONFIG = Path(__file__).with_name("datasets.toml")
 WORK = Path(__file__).with_name("work")
 
 
-def prepared(name: str, seed: int) -> Path:
+def prepared(name: str, seed: int, *overrides: str) -> Path:
     """A folder with a copy of each asset that a model needs. `seed` is the split's."""
-    folder = WORK / "prepared" / f"{name}-{seed}"
+    folder = WORK / "prepared" / "-".join([name, str(seed), *([value_digest(overrides)] if overrides else [])])
     if not folder.exists():
-        _prepare(name, seed, folder)
+        _prepare(name, [f"split.seed={seed}", *overrides], folder)
     return folder
 
 
-def load(name: str, seed: int = 0) -> Dataset:
-    folder = prepared(name, seed)
+def load(name: str, seed: int = 0, *overrides: str) -> Dataset:
+    folder = prepared(name, seed, *overrides)
     keep_unlinked = load_project(CONFIG).dataset(name).keep_unlinked
     return load_dataset({asset: folder / asset for asset in DATASET_INPUTS}, keep_unlinked)
 
 
-def _prepare(name: str, seed: int, folder: Path) -> None:
+def _prepare(name: str, overrides: list[str], folder: Path) -> None:
     from kgrec.assets.plan.preparation import preparation_stages
     from kgrec.assets.plan.sources import source_stages
     from kgrec.assets.stages.stage import materialise
     from kgrec.assets.stages.workspace import Workspace
 
-    workspace = Workspace(load_project(CONFIG, [f"split.seed={seed}"], name), name)
+    workspace = Workspace(load_project(CONFIG, overrides, name), name)
     with home_lock(workspace.project.home):
         if folder.exists():
             return

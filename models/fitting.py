@@ -8,6 +8,7 @@ from kgrec.models.contract import Model, Run
 from kgrec.models.data.dataset import Dataset
 from kgrec.models.data.training import TrainingData
 from kgrec.models.embeddings.settings import Embeddings, EmbeddingSettings
+from kgrec.models.numerics.threads import usable_threads
 from kgrec.models.zoo import Kind, new_model
 
 
@@ -54,7 +55,8 @@ def fit_model(
             if twin is None
             else refit_model(twin.submodels[name], data, alone, supplies)
         )
-    model.fit(data, replace(run, submodels=submodels))
+    with usable_threads():
+        model.fit(data, replace(run, submodels=submodels))
     return model
 
 

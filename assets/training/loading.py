@@ -14,6 +14,7 @@ from kgrec.models.arrays import Array
 from kgrec.models.data import LogTraits, Pairs
 from kgrec.models.data.catalogue import Catalogue, build_catalogue
 from kgrec.models.data.dataset import ANONYMOUS, LOW_RATING, Dataset, Details, Part, build_dataset, label_weights
+from kgrec.models.data.interactions import filled
 from kgrec.models.errors import KgrecError
 
 GRAPH_INPUTS = ("links", "triples")
@@ -51,7 +52,7 @@ def load_dataset(inputs: Inputs, keep_unlinked: bool) -> Dataset:
     rows = {name: _joined([piece.pop(name) for piece in pieces]) for name in list(pieces[0])}
     pa.default_memory_pool().release_unused()
     if (undated := rows["times"] == UNDATED).any():
-        rows["times"][undated] = rows["times"][~undated].min()
+        rows["times"] = np.where(undated, rows["times"][~undated].min(), rows["times"])
     pairs = Pairs(rows["users"], rows["items"], rows["labels"])
     details = Details(rows["times"], rows["events"], rows["weights"], rows["quantities"])
     lines = rows["lines"] if traits.split == "leave-last-out" else None
@@ -92,7 +93,7 @@ def _columns(
 def _joined(pieces: list[Array]) -> Array:
     """A column with one value throughout takes no memory."""
     column = np.concatenate(pieces)
-    return np.broadcast_to(column[:1].copy(), len(column)) if (column == column[0]).all() else column
+    return filled(column[:1], len(column)) if (column == column[0]).all() else column
 
 
 def _require_enough_rows(dataset: Dataset) -> None:

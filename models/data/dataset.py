@@ -108,12 +108,11 @@ class Dataset:
         is_warm = (rows.users != ANONYMOUS) & (rows.users < self.n_warm_users)
         return rows.where((self.parts == part) & (rows.labels != LOW_RATING) & is_warm).distinct()
 
-    def with_parts(self, parts: Array) -> "Dataset":
-        """The same rows, divided another way."""
-        lines = np.arange(len(parts))
-        return build_dataset(
-            self.users.ids, self.catalogue, self.rows, self.ratings, parts, self.details, self.traits, lines
-        )
+    def with_parts(self, parts: Array, keep: Array | None = None) -> "Dataset":
+        """The same rows, or those that `keep` flags, divided another way."""
+        kept = np.arange(len(parts)) if keep is None else np.flatnonzero(keep)
+        columns = self.rows.where(kept), self.ratings[kept], parts[kept], self.details.at(kept)
+        return build_dataset(self.users.ids, self.catalogue, *columns, self.traits, kept)
 
     @cached_property
     def _is_event(self) -> Array:

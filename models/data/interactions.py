@@ -42,7 +42,7 @@ class Interactions:
     ) -> "Interactions":
         """From rows that are in order already. A single number stands for every row."""
         typed = zip((items, times, events, weights, quantities), ("i4", "i8", "i2", "f4", "f4"), strict=True)
-        columns = (np.broadcast_to(np.asarray(values, kind), len(users)) for values, kind in typed)
+        columns = (filled(np.asarray(values, kind), len(users)) for values, kind in typed)
         return cls(np.searchsorted(users, np.arange(n_users + 1)), *columns)
 
     @classmethod
@@ -114,7 +114,7 @@ class Interactions:
     @classmethod
     def from_state(cls, name: str, state: State) -> "Interactions":
         offsets, *columns = (state[f"{name}.{each.name}"] for each in fields(cls))
-        return cls(offsets, *(np.broadcast_to(column, offsets[-1]) for column in columns))
+        return cls(offsets, *(filled(column, offsets[-1]) for column in columns))
 
     @property
     def _columns(self) -> tuple[Array, ...]:
@@ -134,11 +134,16 @@ class Interactions:
         return (theirs[found] == pairs) & (places[latest[found]] > np.arange(len(pairs)))
 
 
+def filled(values: Array, size: int) -> Array:
+    """A column of `size` values. One number, as the time is where there is none, stands for all and takes no memory."""
+    if values.shape == (size,):
+        return values
+    return np.ndarray(size, values.dtype, values.reshape(1).copy(), strides=(0,))
+
+
 def pick(column: Array, places: Array) -> Array:
-    """`column[places]`. A column that is one number, as times are where there are none, goes on taking no memory."""
-    if len(column) > 1 and column.strides == (0,):
-        return np.ndarray(len(places), column.dtype, column[:1].copy(), strides=(0,))
-    return column[places]
+    """`column[places]`, for a column that may be `filled`."""
+    return filled(column[:1], len(places)) if len(column) > 1 and column.strides == (0,) else column[places]
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ ONE_IN = 10
 @dataclass(frozen=True, eq=False)
 class ColdSplit:
     dataset: Dataset
-    """Every row of a cold item is a test row here. Fit the model on `dataset.training`."""
+    """A cold item has only test rows here. Fit the model on `dataset.training`."""
     items: Array
     """The cold items, ascending."""
 
@@ -44,24 +44,29 @@ def hold_out_items(dataset: Dataset, seed: int = 0) -> ColdSplit:
     catalogue = dataset.catalogue
     digests = (blake2b(f"{seed} {item}".encode(), digest_size=8).digest() for item in catalogue.items.ids)
     is_cold = np.array([int.from_bytes(digest) % ONE_IN == 0 for digest in digests])[catalogue.graph.editions]
-    parts = np.where(is_cold[dataset.rows.items], Part.TEST, dataset.parts)
-    return ColdSplit(dataset.with_parts(parts), np.flatnonzero(is_cold))
+    is_hidden = is_cold[dataset.rows.items]
+    # In time, a row that moved to the test would be asked about at a moment that the model has seen past.
+    keep = ~is_hidden | (dataset.parts == Part.TEST) | (not dataset.traits.sequential)
+    return ColdSplit(dataset.with_parts(np.where(is_hidden, Part.TEST, dataset.parts), keep), np.flatnonzero(is_cold))
 
 
 def cold_item_recall(model: Model[Any], split: ColdSplit, k: int = 20) -> ColdRecall:
     """Recall@k when each user's list is drawn from the cold items alone."""
     dataset, n_items = split.dataset, len(split.items)
-    random, test = np.random.default_rng(0), dataset.holdout(Part.TEST).known_to(dataset.n_warm_users)
+    test = dataset.holdout(Part.TEST).known_to(dataset.n_warm_users)
     is_cold = np.isin(np.arange(dataset.shape[1]), split.items)
     asked = replace(test, targets=csr_array(test.targets.multiply(is_cold) > 0))
-    # Ids often follow age or popularity, so ties fall at random and not to the lower number.
-    order = random.permutation(len(is_cold))
 
     def retrieve(users: Users, k: int, allowed: Allowed) -> Lists:
-        scores = allowed.mask(model.score_items(users))
-        places = best_items(scores[:, order], k)
-        items = np.where(places == NO_ITEM, NO_ITEM, order[places])
-        return Lists(items, np.take_along_axis(scores, items, 1))
+        # Ids often follow age or popularity, so ties fall at random and not to the lower number.
+        order = np.random.default_rng(users.rows + 1).permuted(np.tile(split.items, (len(users), 1)), axis=1)
+        is_barred = np.take_along_axis(allowed.barred.toarray(), order, 1) > 0
+        scores = np.where(is_barred, -np.inf, model.score_candidates(users, order))
+        order, scores = (
+            np.pad(each, ((0, 0), (0, k)), constant_values=pad) for each, pad in ((order, NO_ITEM), (scores, -np.inf))
+        )
+        places = best_items(scores, min(k, users.n_items))  # A place of `NO_ITEM` is the last, which is padding.
+        return Lists(np.take_along_axis(order, places, 1), np.take_along_axis(scores, places, 1))
 
-    recalls = full_ranking(retrieve, asked, dataset.catalogue.editions, k, is_cold).per_user("recall", k)
+    recalls = full_ranking(retrieve, asked, dataset.catalogue.editions, k).per_user("recall", k)
     return ColdRecall(mean(recalls), k / max(n_items, k), len(recalls), n_items)

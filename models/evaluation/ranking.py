@@ -54,12 +54,10 @@ class Ranking:
         return ranking_metric(name, k, self.hits, self.n_relevant)
 
 
-def full_ranking(
-    retrieve: Retrieve, holdout: Holdout, editions: Editions, k: int, allowed: Array | None = None
-) -> Ranking:
-    """The list that serving would give each user with a target, from the whole catalogue or its `allowed` items."""
+def full_ranking(retrieve: Retrieve, holdout: Holdout, editions: Editions, k: int) -> Ranking:
+    """The list that serving would give each user with a target, from the whole catalogue."""
     n_items, n_relevant = holdout.users.n_items, np.diff(holdout.targets.indptr)
-    asked, rules = np.flatnonzero(n_relevant), Rules(editions, holdout.repeats, allowed)
+    asked, rules = np.flatnonzero(n_relevant), Rules(editions, holdout.repeats)
     items = np.empty((len(asked), min(k, n_items)), np.int32)
     hits = np.empty(items.shape, bool)
 

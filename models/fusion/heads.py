@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
 from kgrec.models.arrays import Array
@@ -55,6 +54,8 @@ def fit_ranking_head(inputs: Array, liked: Array, allowed: Array, prior: Prior) 
 
 
 def _most_probable(derivatives: Derivatives, prior: Prior) -> Head:
+    from scipy.optimize import minimize  # Scoring never pays for this import.
+
     means, deviations = np.array(list(prior.values()), np.float64).T
     precision = deviations**-2
 

@@ -30,7 +30,7 @@ class FusionSettings(StrictSettings):
     learning_rate: float = Field(0.01, gt=0, le=10)
     """The network's highest learning rate."""
     transformer: bool | Literal["auto"] = "auto"
-    """Whether to try `sasrec` under a split in time. "auto" does under leave-last-out. It stays only if it helps."""
+    """Whether to use `sasrec` under a split in time. "auto" tries it on up to 3M events, and keeps it if it helps."""
     shortlist: int = Field(300, ge=1)
     """How many of a user's items the network and the ranking head reorder. The rest keep their linear score."""
     memory_mb: float = Field(128, gt=0)

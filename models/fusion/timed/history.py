@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, diags_array
 from kgrec.models.arrays import Array, sparse_matrix
 from kgrec.models.data import Interactions
 
-VIEWS = {"last": 0.0, "recent": 0.7, "all": 0.97}
+VIEWS = {"last": 0.0, "recent": 0.7, "all": 0.99}
 """What an occasion weighs beside the one after it."""
 FAINTEST = 1e-3
 

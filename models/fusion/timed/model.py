@@ -11,6 +11,7 @@ from kgrec.models.contract import Model, Run
 from kgrec.models.data import Allowed, Interactions, Lists, TrainingData, Users
 from kgrec.models.data.holdout import Holdout
 from kgrec.models.data.trends import Timeline
+from kgrec.models.evaluation.metrics import ranking_metric
 from kgrec.models.evaluation.objective import validation_queries
 from kgrec.models.fusion.facts import GraphFeatures
 from kgrec.models.fusion.heads import Head, Prior, fit_ranking_head, head_weights
@@ -49,7 +50,9 @@ PRIOR: Prior = {
     **dict.fromkeys(HEAD_FEATURES, (0, 0.1)),
 }
 FIRST_HEAD = {name: mean for name, (mean, _) in PRIOR.items()} | {SASREC: 0.5}
-LEAST_TRANSFORMER_WEIGHT = 0.1
+MOST_TRANSFORMER_EVENTS = 3_000_000
+LEAST_TRANSFORMER_GAIN = 0.01
+"""In validation NDCG@20, as a share. Under it, no refit and no request pays for the transformer."""
 LISTS, EPOCHS = 20_000, 5
 LEAST_DEVIATION = 0.05
 PAIRS_PER_BATCH = 60_000
@@ -57,8 +60,7 @@ SCORES_PER_BATCH = 600_000
 
 
 def wants_transformer(settings: FusionSettings, data: TrainingData) -> bool:
-    """It knows the very next item. That is the task under leave-last-out; a split by time asks for weeks ahead."""
-    return data.traits.split == "leave-last-out" if settings.transformer == "auto" else settings.transformer
+    return len(data.events.items) <= MOST_TRANSFORMER_EVENTS if settings.transformer == "auto" else settings.transformer
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +111,6 @@ class TimedFusion(Model[FusionSettings]):
         self.choices = dict(run.choices or {"timed": True, "ranking": FIRST_HEAD})
         if run.choices is None:
             self.choices["ranking"] = self._fit_head(data)
-            if self.submodels and self.choices["ranking"][SASREC] < LEAST_TRANSFORMER_WEIGHT:
-                self.submodels = {}  # So that no refit and no request pays for it.
-                self.choices["ranking"] = self._fit_head(data)
 
     def _fit_network(self, pieces: list[TrainingLists], data: TrainingData, random: np.random.Generator) -> None:
         if not pieces:  # Too few events to rehearse on.
@@ -137,8 +136,23 @@ class TimedFusion(Model[FusionSettings]):
             liked = np.take_along_axis(valid.targets[asked].toarray(), items, 1) * (items != NO_ITEM) > 0
             return self._head_inputs(features.users, items, features.at(items)), liked, items != NO_ITEM
 
-        found = in_threads(shortlists, _answerable(valid))
-        return fit_ranking_head(*map(np.concatenate, zip(*found, strict=True)), PRIOR) if found else head
+        if not (found := in_threads(shortlists, batches := _answerable(valid))):
+            return head
+        inputs, liked, is_listed = map(np.concatenate, zip(*found, strict=True))
+        n_targets = np.diff(valid.targets.indptr)[np.concatenate(batches)]
+
+        def fitted() -> tuple[Head, float]:
+            head = fit_ranking_head(inputs, liked, is_listed, PRIOR)
+            order = np.argsort(np.where(is_listed, -inputs @ head_weights(head, PRIOR), np.inf))
+            return head, ranking_metric("ndcg", 20, np.take_along_axis(liked, order, 1), n_targets).mean()
+
+        head, figure = fitted()
+        if self.submodels and self.settings.transformer == "auto":
+            inputs[..., list(PRIOR).index(SASREC)] = 0
+            plain_head, plain_figure = fitted()
+            if figure <= (1 + LEAST_TRANSFORMER_GAIN) * plain_figure:
+                head, self.submodels = plain_head, {}
+        return head
 
     def _shortlist(self, features: Features, allowed: Allowed, length: int, head: Head) -> Array:
         """[batch, places]: the allowed items that are best by the linear score and the transformer's."""
@@ -243,7 +257,7 @@ def _allowed(holdout: Holdout, asked: Array, data: TrainingData) -> Allowed:
 
 
 def _every_item(users: Users) -> Array:
-    return np.broadcast_to(np.arange(users.n_items), (len(users), users.n_items))
+    return np.tile(np.arange(users.n_items), (len(users), 1))
 
 
 def _spans(n_users: int, n_items: int, places: int) -> Iterator[slice]:

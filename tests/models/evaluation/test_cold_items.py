@@ -5,7 +5,7 @@ from kgrec.models.contract import Run
 from kgrec.models.data.dataset import Part
 from kgrec.models.evaluation.cold_items import ColdSplit, cold_item_recall, hold_out_items
 from kgrec.models.fitting import fit_model
-from kgrec.models.testing.planted import planted_dataset
+from kgrec.models.testing.planted import planted_dataset, planted_log
 
 DATASET = planted_dataset(n_users=400, n_items=300)
 SPLIT = hold_out_items(DATASET)
@@ -38,3 +38,9 @@ def test_no_cold_items_give_no_figure():
     found = cold_item_recall(fit_model("popularity", {}, DATASET.training, Run()), ColdSplit(DATASET, np.arange(0)))
     assert found.n_users == 0
     assert np.isnan(found.recall)
+
+
+def test_in_time_a_cold_items_early_rows_go_and_no_query_moves_into_the_past():
+    split = hold_out_items(planted_log())
+    assert not split.dataset.before_test.item_counts[split.items].any()
+    assert split.dataset.holdout(Part.TEST).users.moments.min() >= split.dataset.before_test.end
