@@ -1,46 +1,58 @@
 """The one object behind the CLI, the Python API, the MLflow model and the HTTP service."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import cached_property, partial
-from itertools import chain, islice, repeat
-from numbers import Integral
+from itertools import chain, repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+import pyarrow as pa
 
 from kgrec.models.arrays import Array
 from kgrec.models.bundle import Bundle
-from kgrec.models.data import Interactions
+from kgrec.models.data.catalogue import Catalogue
+from kgrec.models.data.events import SESSION_PREFIX
 from kgrec.models.errors import KgrecError
-from kgrec.models.evaluation.ranking import SCORES_PER_BATCH, pair_scores, user_batches
-from kgrec.models.lists.choosing import Retrieve, Rules, choose_lists
-from kgrec.models.numerics.threads import MOST_THREADS, in_threads
+from kgrec.models.evaluation.ranking import pair_scores
 from kgrec.models.numerics.topk import NO_ITEM
-from kgrec.models.serving.explanations import Explainer
-from kgrec.models.serving.lookup import Found, Id, ItemLookup, Names, as_id
-from kgrec.models.serving.profiles import Profile, as_users, build_profile
-from kgrec.models.serving.results import Answer, Explanation, Item, PairScore, Reason, Recommendation
-from kgrec.models.serving.similarity import Similarity
-
-
-@dataclass(frozen=True, eq=False)
-class _Wanted:
-    """The length of a list, and the caller's limits on it."""
-
-    k: int
-    rules: Rules
-    notes: tuple[str, ...]
+from kgrec.models.serving.attributes import Attributes
+from kgrec.models.serving.batches import batches, chosen_for, list_tables, spread
+from kgrec.models.serving.current_catalogue import describes_alike
+from kgrec.models.serving.events import EPOCH, EventSource, EventTypes
+from kgrec.models.serving.histories import Histories, Session
+from kgrec.models.serving.indexes import Indexes
+from kgrec.models.serving.lookup import Id, Names, as_id, as_ids
+from kgrec.models.serving.profiles import Profile, as_users
+from kgrec.models.serving.results import Answer, Explanation, Item, PairScore, PastEvent, Reason, Recommendation
+from kgrec.models.serving.rules import RuleBook, Wanted
+from kgrec.models.serving.settings import ListOptions, RuleSettings, checked
 
 
 class Recommender:
-    """Answers from one saved model. It never changes, so threads may share it."""
+    """Answers from one saved model. It never changes, so threads may share it.
 
-    def __init__(self, bundle: Bundle) -> None:
-        self.bundle = bundle
-        self._n_items = len(bundle.catalogue.items)
-        self._lookup = ItemLookup(bundle.catalogue, np.diff(self._likers.indptr))
+    The `options` of a list are the fields of `ListOptions`: where, max_per, boost, repeats, offset and attributes.
+    """
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        rules: RuleSettings | None = None,
+        catalogue: Catalogue | None = None,
+        posted: EventSource | None = None,
+        types: EventTypes | None = None,
+        previous: "Recommender | None" = None,
+    ) -> None:
+        """The rules and catalogue are the bundle's own unless given. `previous` lends its indexes, if they fit."""
+        self.bundle, self.posted = bundle, posted
+        self.rules = rules or checked(RuleSettings, json.loads(bundle.info.get("kgrec.rules", "{}")))
+        self.catalogue, self.types = catalogue or bundle.catalogue, types or EventTypes(bundle.traits)
+        self.attributes, self.indexes = Attributes(self.catalogue), Indexes(bundle, self.catalogue)
+        if previous and previous.bundle is bundle and describes_alike(previous.catalogue, self.catalogue):
+            self.indexes = previous.indexes
 
     @classmethod
     def load(cls, location: str | Path, tracking_uri: str | None = None) -> "Recommender":
@@ -56,20 +68,41 @@ class Recommender:
             )
         return cls(Bundle.load(Path(location)))
 
-    @property
+    @cached_property
     def users(self) -> Sequence[str]:
-        return self.bundle.users.ids
+        """Those of the data and of the events posted so far, but no anonymous visitors."""
+        known = self.bundle.users
+        later = (user for user in (self.posted.users() if self.posted else ()) if user not in known)
+        return [user for user in chain(self.bundle.user_ids, later) if not user.startswith(SESSION_PREFIX)]
 
     def warm_up(self) -> None:
         """Build the indexes and run the code that the first requests would otherwise wait for."""
-        item = self.bundle.catalogue.node_ids[int(self.bundle.trend.argmax())]
-        self._lookup.find_all("", "named")
-        self.recommend(self.users[0], item, k=1, explain=True)
-        self.score([(self.users[0], item)])
+        user, item = self.bundle.user_ids[0], self.catalogue.node_ids[int(self.bundle.trend.argmax())]
+        self.search("")
+        _ = self.users
+        self.indexes.likeness.of(0)
+        for asker in (user, None):
+            self.recommend(asker, k=1, explain=True)
+        self.explain(liked=item, item=item)
+        self.score([(user, item)])
 
     def find_item(self, name: Id) -> Item:
         """The item with this id or title. The error for any other name suggests near misses."""
-        return self._item(self._lookup.require(name))
+        return self._item(self.indexes.lookup.require(name))
+
+    def search(self, text: str, k: int = 10) -> list[Item]:
+        """The most popular items whose titles hold these words, or else near misses."""
+        return list(map(self._item, self.indexes.lookup.search(text, k)))
+
+    def history(self, user: Id, k: int = 100) -> list[PastEvent]:
+        """A user's latest `k` events, newest first."""
+        profile, timed = self._histories.profile(user), self.bundle.traits.timed
+        past, events = profile.past, []
+        for place in range(len(past.items))[::-1][:k]:
+            time = (EPOCH + timedelta(milliseconds=int(past.times[place]))).isoformat() if timed else None
+            item, name = self._item(past.items[place]), profile.types[past.events[place]]
+            events.append(PastEvent(item.item, item.title, name, bool(past.weights[place] > 0), time))
+        return events
 
     def recommend(
         self,
@@ -79,9 +112,11 @@ class Recommender:
         only: Names | None = None,
         exclude: Names = (),
         explain: bool = False,
+        session: Session = (),
+        **options: Any,
     ) -> Answer:
-        """The best `k` items for a known user, for someone who likes `liked`, or for both together."""
-        return next(self.recommend_many([user], [liked], k, only, exclude, explain))
+        """The best `k` items for a known user, for someone who likes `liked` or has just had `session`, or for all."""
+        return next(self.recommend_many([user], [liked], k, only, exclude, explain, [session], **options))
 
     def recommend_many(
         self,
@@ -91,108 +126,120 @@ class Recommender:
         only: Names | None = None,
         exclude: Names = (),
         explain: bool = False,
+        sessions: Iterable[Session] | None = None,
+        **options: Any,
     ) -> Iterator[Answer]:
-        """What `recommend` gives each user, scored in batches. `liked` has one list per user."""
-        wanted = self._wanted(k, only, exclude)
-        requests = zip(users, repeat(())) if liked is None else zip(users, liked, strict=True)
-        profiles = (self._profile(user, names) for user, names in requests)
-        while batch := list(islice(profiles, MOST_THREADS * max(1, SCORES_PER_BATCH // self._n_items))):
-            spans = [batch[span] for span in user_batches(len(batch), self._n_items)]
-            lists = in_threads(partial(self._lists, self.bundle.ranker.retrieve, wanted), spans)
-            for profile, (items, scores) in zip(batch, chain(*lists), strict=True):
-                yield self._answer(profile, items, scores, explain, wanted.notes)
+        """What `recommend` gives each user, scored in batches. `liked` and `sessions` have one list per user."""
+        wanted, n_items = self._wanted(k, only, exclude, options), len(self.catalogue.items)
+        profiles = (
+            self._histories.profile(user, names, session)
+            for (user, names), session in _paired(_paired(users, liked), sessions)
+        )
+        for batch in batches(profiles, n_items):
+            lists = spread(partial(chosen_for, self.indexes.ranker.retrieve, wanted), batch, n_items)
+            for profile, items, scores in zip(batch, *lists, strict=True):
+                is_listed = items != NO_ITEM
+                yield self._answer(profile, items[is_listed], scores[is_listed], explain, wanted)
+
+    def tables(
+        self, users: Names | None = None, k: int = 10, only: Names | None = None, exclude: Names = (), **options: Any
+    ) -> pa.RecordBatchReader:
+        """The lists of these users, or of all, with a row for each place. It is the quickest way to many lists."""
+        wanted, chosen = self._wanted(k, only, exclude, options), self.users if users is None else as_ids(users)
+        return list_tables(chosen, wanted, self._histories, self.indexes.ranker, self.attributes)
+
+    def notes_on(self, only: Names | None = None, exclude: Names = (), **options: Any) -> tuple[str, ...]:
+        """What any answer under these rules would say of them, such as an excluded title that finds no item."""
+        return self._wanted(1, only, exclude, options).notes
 
     def similar(
-        self, item: Id, k: int = 10, only: Names | None = None, exclude: Names = (), explain: bool = False
+        self,
+        item: Id,
+        k: int = 10,
+        only: Names | None = None,
+        exclude: Names = (),
+        explain: bool = False,
+        **options: Any,
     ) -> Answer:
-        """The items that share most likers and graph facts with this one. Scores run from 0 to 1."""
-        number, wanted = self._lookup.require(item), self._wanted(k, only, exclude)
-        scores, by_graph = self._similarity.shares(number)
+        """The items that share most likers and facts with this one. Scores run from 0 to 1."""
+        number, wanted = self.indexes.lookup.require(item), self._wanted(k, only, exclude, options)
+        scores, by_graph = self.indexes.similarity.shares(number)
         alike = np.where(scores > 0, scores, -np.inf)[None]
-        wanted = replace(wanted, rules=replace(wanted.rules, repeats=False))
-        profile = build_profile(self.bundle, None, Found(np.array([number]), (), ()))
-        items, best = self._lists(lambda users, k, allowed: allowed.best(alike.copy(), k), wanted, [profile])[0]
+        profile = self._histories.profile(None, self.catalogue.node_ids[number])
+        lists = chosen_for(lambda users, k, allowed: allowed.best(alike.copy(), k), wanted, [profile])
+        items, best = (column[lists.items != NO_ITEM] for column in lists)
         reasons = [
-            (self._explainer.reason(number, n, scores[n], by_graph[n], "it is like"),) if explain else () for n in items
+            (self.indexes.explainer.reason(number, n, scores[n], by_graph[n]),) if explain else () for n in items
         ]
         lonely = () if len(items) else (f"No candidate shares a liker or a fact with {self._item(number).title}.",)
-        return Answer(self._places(items, best, reasons), "liked", notes=wanted.notes + lonely)
+        return Answer(self._places(items, best, reasons, wanted.options), "liked", notes=wanted.notes + lonely)
 
-    def explain(self, user: Id | None = None, item: Id | None = None, liked: Names = ()) -> Explanation:
+    def explain(
+        self, user: Id | None = None, item: Id | None = None, liked: Names = (), session: Session = ()
+    ) -> Explanation:
         """Why `item` scores as it does, whether or not it would be recommended."""
         if item is None:
             raise KgrecError("Name the item to explain, by its id or title.")
-        profile, items = self._profile(user, liked), np.array([self._lookup.require(item)])
-        users, ranker = as_users([profile], self._n_items), self.bundle.ranker
-        is_cold = profile.basis == "popularity"
-        scores = ranker.cold_scores(users)[:, items] if is_cold else ranker.model.score_candidates(users, items[None])
+        profile, items = self._histories.profile(user, liked, session), np.array([self.indexes.lookup.require(item)])
+        users, ranker = as_users([profile], len(self.catalogue.items)), self.indexes.ranker
+        if profile.is_cold:
+            scores = ranker.cold_scores(users)[:, items]
+        else:
+            scores = ranker.model.score_candidates(users, items[None])
         answer = self._answer(profile, items, scores[0], explain=True)
         place, about = answer.items[0], (answer.basis, answer.unknown, answer.notes, answer.relations)
         return Explanation(place.item, place.title, place.score, place.reasons, *about)
 
     def score(self, pairs: Iterable[tuple[Id, Id]]) -> list[PairScore]:
         """The calibrated probability of each (user, item) pair, in the order given."""
-        named = [(as_id(user), self._lookup.require(item)) for user, item in pairs]
+        named = [(as_id(user), self.indexes.lookup.require(item)) for user, item in pairs]
         if not named:
             return []
         places: dict[str, int] = {}
-        users = np.array([places.setdefault(user, len(places)) for user, _ in named])
-        profiles = [self._profile(user, ()) for user in places]
-        order = np.argsort(users, kind="stable")
+        positions = np.array([places.setdefault(user, len(places)) for user, _ in named])
+        profiles = {user: self._histories.profile(user) for user in places}
+        users, order = as_users(list(profiles.values()), len(self.catalogue.items)), positions.argsort(kind="stable")
         items, scores = np.array([item for _, item in named]), np.empty(len(named))
-        scores[order] = pair_scores(self.bundle.model, as_users(profiles, self._n_items), users[order], items[order])
+        scores[order] = pair_scores(self.indexes.bundle.model, users, positions[order], items[order])
         probabilities = self.bundle.calibrator.probabilities(scores).tolist()
+        is_known = {user: user in self.bundle.users or len(each.past.items) > 0 for user, each in profiles.items()}
         return [
-            PairScore(user, self.bundle.catalogue.node_ids[item], probability, user in self.bundle.users)
+            PairScore(user, self.catalogue.node_ids[item], probability, is_known[user])
             for (user, item), probability in zip(named, probabilities, strict=True)
         ]
 
     @cached_property
-    def _likers(self) -> csr_array:
-        """[n_items, users]."""
-        return self.bundle.history.likes().matrix(self._n_items).T.tocsr()
+    def _histories(self) -> Histories:
+        return Histories(self.indexes, self.types, self.posted)
 
     @cached_property
-    def _explainer(self) -> Explainer:
-        return Explainer(self.bundle, self._likers, self._similarity)
+    def _rule_book(self) -> RuleBook:
+        return RuleBook(self.attributes, self.indexes.lookup, self.rules, self.bundle.traits.repeats)
 
-    @cached_property
-    def _similarity(self) -> Similarity:
-        return Similarity(self._likers, self.bundle.catalogue.graph)
-
-    def _profile(self, user: Id | None, liked: Names) -> Profile:
-        return build_profile(self.bundle, None if user is None else as_id(user), self._lookup.find_all(liked, "liked"))
+    def _wanted(self, k: int, only: Names | None, exclude: Names, options: dict[str, Any]) -> Wanted:
+        return self._rule_book.wanted(k, only, exclude, checked(ListOptions, options))
 
     def _item(self, number: int) -> Item:
-        return Item(self.bundle.catalogue.node_ids[number], self.bundle.catalogue.node_names[number])
-
-    def _lists(self, retrieve: Retrieve, wanted: _Wanted, profiles: Sequence[Profile]) -> list[tuple[Array, Array]]:
-        """Each profile's items and their scores."""
-        past = Interactions.stacked([profile.past for profile in profiles])
-        lists = choose_lists(retrieve, as_users(profiles, self._n_items), past, wanted.k, wanted.rules)
-        return [(items[items != NO_ITEM], scores[items != NO_ITEM]) for items, scores in zip(*lists, strict=True)]
-
-    def _wanted(self, k: int, only: Names | None, exclude: Names) -> _Wanted:
-        if not isinstance(k, Integral) or k < 1:
-            raise KgrecError(f"k is {k!r}. Ask for a whole number of items, 1 or more.")
-        excluded = self._lookup.find_all(exclude, "excluded")
-        editions, allowed, notes = self.bundle.catalogue.editions, None, excluded.notes
-        if len(excluded.numbers) or only is not None:
-            allowed = ~np.isin(editions.works, editions.works[excluded.numbers])
-        if only is not None:
-            candidates = self._lookup.find_all(only, "candidate")
-            allowed, notes = allowed & np.isin(np.arange(self._n_items), candidates.numbers), candidates.notes + notes
-        return _Wanted(k, Rules(editions, self.bundle.traits.repeats, allowed), notes)
+        return Item(self.catalogue.node_ids[number], self.catalogue.node_names[number])
 
     def _answer(
-        self, profile: Profile, items: Array, scores: Array, explain: bool, notes: tuple[str, ...] = ()
+        self, profile: Profile, items: Array, scores: Array, explain: bool, wanted: Wanted | None = None
     ) -> Answer:
-        reasons = self._explainer.reasons(profile, items, scores) if explain else [()] * len(items)
-        relations = self._explainer.relations(profile, chain(*reasons)) if explain else ()
-        places = self._places(items, scores, reasons)
+        reasons = self.indexes.explainer.reasons(profile, items, scores) if explain else [()] * len(items)
+        relations = self.indexes.explainer.relations(profile, chain(*reasons)) if explain else ()
+        options, notes = (wanted.options, wanted.notes) if wanted else (ListOptions(), ())
+        places = self._places(items, scores, reasons, options)
         return Answer(places, profile.basis, profile.unknown, profile.notes + notes, relations)
 
-    def _places(self, items: Array, scores: Array, reasons: Sequence[tuple[Reason, ...]]) -> tuple[Recommendation, ...]:
-        ids, titles = self.bundle.catalogue.node_ids, self.bundle.catalogue.node_names
-        rows = enumerate(zip(items.tolist(), scores.tolist(), reasons, strict=True), 1)
-        return tuple(Recommendation(rank, ids[n], titles[n], score, why) for rank, (n, score, why) in rows)
+    def _places(
+        self, items: Array, scores: Array, reasons: Sequence[tuple[Reason, ...]], options: ListOptions
+    ) -> tuple[Recommendation, ...]:
+        ids, titles = self.catalogue.node_ids, self.catalogue.node_names
+        rows = zip(items.tolist(), scores.tolist(), reasons, self.attributes.of(items, options.attributes), strict=True)
+        return tuple(
+            Recommendation(rank, ids[n], titles[n], *rest) for rank, (n, *rest) in enumerate(rows, options.offset + 1)
+        )
+
+
+def _paired(firsts: Iterable[Any], seconds: Iterable[Any] | None) -> Iterator[tuple[Any, Any]]:
+    return zip(firsts, repeat(())) if seconds is None else zip(firsts, seconds, strict=True)

@@ -106,6 +106,11 @@ class EventLog:
                 raise KgrecError(f"Another process is reading {self.path}, so old pages remain. Try again.")
         return count
 
+    def close(self) -> None:
+        """Close this thread's connection, which must not cross a fork. The next use opens another."""
+        if vars(self._held).pop("identity", None):
+            self._held.database.close()
+
     def _rows(self, query: str, *values: object) -> Sequence[tuple]:
         if not self.path.exists():
             return []

@@ -8,6 +8,7 @@ import numpy as np
 from kgrec.models.arrays import Array
 from kgrec.models.data.interactions import Interactions
 from kgrec.models.data.queries import Allowed, Editions, Lists, Users
+from kgrec.models.lists.caps import Caps
 from kgrec.models.numerics.topk import NO_ITEM
 
 Retrieve = Callable[[Users, int, Allowed], Lists]
@@ -23,28 +24,52 @@ class Rules:
     """Whether a list may hold what its user already had. It never holds what they dislike."""
     allowed: Array | None = None
     """[n_items] flags. None allows all."""
+    caps: Caps | None = None
+    boosts: Array | None = None
+    """[n_items] factors over 0. An item competes as if its place in the model's order were divided by its factor."""
 
 
 def choose_lists(retrieve: Retrieve, users: Users, past: Interactions, k: int, rules: Rules) -> Lists:
     """Each user's best `k` items, with one edition of each work. `past` is all that they did, dislikes included.
 
-    The model is told what is allowed, so that it cuts no shortlist before the rules have applied.
+    The model is told what is allowed, so that it cuts no shortlist before the rules have applied. Where editions, caps
+    or boosts leave a list short, it is asked again for more.
     """
     allowed, k = Allowed(rules.editions.barred(past, rules.repeats), rules.allowed), min(k, users.n_items)
-    if not rules.editions.exist:
+    if not rules.editions.exist and rules.caps is None and rules.boosts is None:
         return retrieve(users, k, allowed)
 
     chosen = Lists(np.full((len(users), k), NO_ITEM), np.full((len(users), k), -np.inf, np.float32))
-    pending, width = np.arange(len(users)), 2 * k
+    reach = 1 if rules.boosts is None else min(max(1, rules.boosts.max()), users.n_items)
+    step = 4 if rules.caps is None else 16
+    pending, width = np.arange(len(users)), int(k * reach * step / 2)
     while len(pending):
-        found = retrieve(users, width, allowed)
-        kept = (found.items != NO_ITEM) & _is_first(rules.editions.works[found.items])
+        found = retrieve(users, min(width, users.n_items), allowed)
+        has_more = (found.items[:, -1] != NO_ITEM) & (width < users.n_items)
+        if rules.boosts is not None:
+            found = _boosted(found, rules.boosts, has_more)
+        if rules.caps is None:
+            kept = (found.items != NO_ITEM) & _is_first(rules.editions.works[found.items])
+        else:
+            kept = np.stack([rules.caps.fitting(row, k, rules.editions.works) for row in found.items])
         rows, columns = np.nonzero(kept & (kept.cumsum(1) <= k))
         places = pending[rows], kept.cumsum(1)[rows, columns] - 1
         chosen.items[places], chosen.scores[places] = found.items[rows, columns], found.scores[rows, columns]
-        short = np.flatnonzero((kept.sum(1) < k) & (found.items[:, -1] != NO_ITEM) & (width < users.n_items))
-        pending, users, allowed, width = pending[short], users[short], allowed[short], 4 * width
+        short = np.flatnonzero((kept.sum(1) < k) & has_more)
+        if not len(short):
+            break
+        pending, users, allowed, width = pending[short], users[short], allowed[short], step * width
     return chosen
+
+
+def _boosted(found: Lists, boosts: Array, has_more: Array) -> Lists:
+    """In the boosted order, as far as no item that lies beyond `found` could come between."""
+    width = found.items.shape[1]
+    places = np.where(found.items == NO_ITEM, np.inf, np.arange(1, width + 1) / boosts[found.items])
+    places[has_more[:, None] & (places > (width + 1) / boosts.max())] = np.inf
+    order = np.argsort(places, axis=1, kind="stable")
+    items = np.where(np.isinf(places), NO_ITEM, found.items)
+    return Lists(np.take_along_axis(items, order, 1), np.take_along_axis(found.scores, order, 1))
 
 
 def _is_first(groups: Array) -> Array:

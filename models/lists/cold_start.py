@@ -1,15 +1,19 @@
 """What stands in for a model when a history tells it nothing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from kgrec.models.arrays import Array, entry_rows
 from kgrec.models.contract import Model
 from kgrec.models.data.queries import Allowed, Lists, Users
 from kgrec.models.data.training import TrainingData
 from kgrec.models.graph import Graph
+
+TIE_BREAK = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +25,8 @@ class Ranker:
     """[n_items] float32, as `TrainingData.trend`."""
     readable: Array
     """[n_items] flags, as `readable_items`."""
+    likeness: Callable[[csr_array], Array] | None = None
+    """From [batch, n_items] histories, how alike each item is to them: 0 where it shares nothing."""
 
     @classmethod
     def of(cls, model: Model[Any], data: TrainingData) -> "Ranker":
@@ -32,9 +38,15 @@ class Ranker:
         return np.bincount(users.events.users, self.readable[users.events.items], len(users)) == 0
 
     def cold_scores(self, users: Users) -> Array:
-        """[batch, n_items]. A user's own items come first, for lists that may hold them."""
+        """[batch, n_items]. A user's own items come first, for lists that may hold them, and then those like them."""
         scores = np.tile(self.trend, (len(users), 1))
-        scores[entry_rows(users.history), users.history.indices] += self.trend.max() + 1
+        if not users.history.nnz:
+            return scores
+        if self.likeness is not None:
+            alike, top = self.likeness(users.history), self.trend.max() + 1
+            np.copyto(scores, top * (1 + alike) + TIE_BREAK * scores, where=alike > 0)
+        owners = entry_rows(users.history)
+        scores[owners, users.history.indices] += scores.max(1)[owners] + 1
         return scores
 
     def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:

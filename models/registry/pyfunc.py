@@ -1,5 +1,6 @@
 """`Recommender` as an MLflow model: a frame of users in, one row per recommendation out."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,18 @@ from kgrec.models.recommender import Recommender
 from kgrec.models.registry.versions import BUNDLE_FOLDER
 from kgrec.models.serving.lookup import as_id
 
-DEFAULTS: dict[str, Any] = {"k": 10, "explain": False}
+PARAMS: dict[str, tuple[str, Any]] = {
+    "k": ("long", 10),
+    "explain": ("boolean", False),
+    "where": ("string", ""),
+    "max_per": ("string", ""),
+    "boost": ("string", ""),
+    "repeats": ("boolean", None),
+    "offset": ("long", 0),
+    "attributes": ("string", ""),
+}
+"""Each one's type and default. MLflow has no type for a mapping with open keys, so those are text."""
+REQUEST_COLUMNS = ("user", "liked", "session")
 COLUMNS = {
     "row": "long",
     "user": "string",
@@ -26,12 +38,13 @@ COLUMNS = {
     "basis": "string",
     "notes": "string",
     "reasons": "string",
+    "attributes": "string",
 }
 SIGNATURE = ModelSignature(
     # MLflow would refuse whole numbers in a column of strings, and ids often arrive as such.
-    inputs=Schema([ColSpec(AnyType(), name, required=False) for name in ("user", "liked")]),
-    outputs=Schema([ColSpec(kind, name) for name, kind in COLUMNS.items()]),
-    params=ParamSchema([ParamSpec("k", "long", DEFAULTS["k"]), ParamSpec("explain", "boolean", DEFAULTS["explain"])]),
+    inputs=Schema([ColSpec(AnyType(), name, required=False) for name in REQUEST_COLUMNS]),
+    outputs=Schema([ColSpec(kind, name, required=name != "attributes") for name, kind in COLUMNS.items()]),
+    params=ParamSchema([ParamSpec(name, *about) for name, about in PARAMS.items()]),
 )
 
 
@@ -48,26 +61,30 @@ class RecommenderModel(PythonModel):
         self, context: PythonModelContext, model_input: pd.DataFrame, params: dict[str, Any] | None = None
     ) -> pd.DataFrame:
         try:
-            return recommend_frame(self.recommender, model_input, **(DEFAULTS | (params or {})))
+            return recommend_frame(self.recommender, model_input, **(params or {}))
         except KgrecError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
 
 
-def recommend_frame(recommender: Recommender, frame: pd.DataFrame, k: int, explain: bool) -> pd.DataFrame:
+def recommend_frame(recommender: Recommender, frame: pd.DataFrame, attributes: str = "", **params: Any) -> pd.DataFrame:
     """`row` is the position in `frame` of the request that a recommendation answers."""
-    if "user" not in frame and "liked" not in frame:
-        raise KgrecError("The input needs a `user` column, a `liked` column of item lists, or both.")
+    if not any(name in frame for name in REQUEST_COLUMNS):
+        raise KgrecError("The input needs a `user` column, or a `liked` or `session` column of item lists.")
     users = [None if user is None else as_id(user) for user in _cells(frame, "user")]
-    liked = [() if names is None else names for names in _cells(frame, "liked")]
+    liked, sessions = ([() if cell is None else cell for cell in _cells(frame, name)] for name in ("liked", "session"))
+    names = [name.strip() for name in attributes.split(",") if name.strip()]
     rows = [
         (
             *(row, users[row] or "", place.rank, place.item, place.title, place.score),
             *(answer.basis, " ".join(answer.notes), "; ".join(reason.text for reason in place.reasons)),
+            *([json.dumps(place.attributes)] if names else []),
         )
-        for row, answer in enumerate(recommender.recommend_many(users, liked, k, explain=explain))
+        for row, answer in enumerate(
+            recommender.recommend_many(users, liked, sessions=sessions, attributes=names, **params)
+        )
         for place in answer.items
     ]
-    return pd.DataFrame(rows, columns=list(COLUMNS))
+    return pd.DataFrame(rows, columns=[name for name in COLUMNS if names or name != "attributes"])
 
 
 def _cells(frame: pd.DataFrame, column: str) -> list[Any]:

@@ -1,1 +1,1 @@
-"""The parts of `kgrec.models.recommender.Recommender`: look-up, list selection and explanations."""
+"""The parts of `kgrec.models.recommender.Recommender`: look-up, histories, rules, new items and explanations."""

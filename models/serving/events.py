@@ -1,11 +1,15 @@
 """Events that a version has not met: those of a request's session, and those posted since it was trained."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, NamedTuple, Protocol
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
+from kgrec.models.data.events import PLAIN, PURCHASE, RATING, RETURN, event_weight
+from kgrec.models.data.traits import LogTraits
+from kgrec.models.errors import KgrecError
 from kgrec.models.settings import StrictSettings
 
 MAX_NAME_LENGTH = 500
@@ -32,6 +36,9 @@ class EventSource(Protocol):
 
     def users(self) -> Sequence[str]: ...
 
+    def is_forgotten(self, user: str) -> bool:
+        """Such a user is unknown at once, even to a version that has yet to be loaded again."""
+
 
 class StatedEvent(StrictSettings):
     """An event as a caller writes it. An item's name alone will do."""
@@ -41,7 +48,7 @@ class StatedEvent(StrictSettings):
     item: Name
     """An id or a title."""
     event: Name | None = None
-    """Its type, such as "view" or "purchase". Left out, it is the strongest type of the data."""
+    """Its type, such as "view" or "purchase". Left out, it is the data's weakest kind of like."""
     time: datetime | None = None
     """In ISO 8601, or as seconds or milliseconds since 1970. With no zone it is UTC."""
     rating: float | None = None
@@ -60,12 +67,56 @@ class StatedEvent(StrictSettings):
     @field_validator("time")
     @classmethod
     def _in_the_past(cls, time: datetime | None) -> datetime | None:
-        if time is not None and (time := time if time.tzinfo else time.replace(tzinfo=UTC)) > (
-            datetime.now(UTC) + CLOCK_ERROR
-        ):
+        time = time and time.replace(tzinfo=time.tzinfo or UTC)
+        if time and time > datetime.now(UTC) + CLOCK_ERROR:
             raise ValueError(f"{time:%Y-%m-%d} lies in the future. Check the clock, or leave the time out.")
         return time
 
     def as_event(self) -> Event:
         time = None if self.time is None else (self.time - EPOCH) // timedelta(milliseconds=1)
         return Event(self.item, self.event and self.event.strip().lower(), time, self.rating, self.quantity)
+
+
+@dataclass(frozen=True)
+class EventTypes:
+    """What events mean to one version. It reads them as training reads the rows of a file."""
+
+    traits: LogTraits
+    given: Mapping[str, float] = field(default_factory=dict)
+    """The weights in kgrec.toml, for the types that training did not meet."""
+    threshold: float | None = None
+    """For a version that recorded none."""
+
+    def typed(self, event: Event) -> Event:
+        """With its type filled in. An unknown one is refused."""
+        name, quantity = event.event, event.quantity
+        if quantity is not None and quantity < 0:
+            name = RETURN
+        elif name is None and (event.rating, quantity) != (None, None):
+            name = PURCHASE if event.rating is None else RATING
+        elif name is None:
+            name = min((weight, name) for name, weight in self.traits.events.items() if weight > 0)[1]
+        if self._weight(name) is None:
+            raise KgrecError(
+                f"The event type '{name}' is unknown. The data has {', '.join(self.traits.events)}. "
+                "Use one of those, or give it a weight under ratings.events in kgrec.toml."
+            )
+        # In training, a rating with no value reaches no threshold.
+        return event._replace(event=PLAIN if name == RATING and event.rating is None else name)
+
+    def weight(self, event: Event) -> float:
+        """Of a typed event: 0 if it says nothing, and -1 for a dislike."""
+        weight = self._weight(event.event or PLAIN)
+        threshold = self.threshold if self.traits.threshold is None else self.traits.threshold
+        if not weight or event.quantity == 0:
+            return 0
+        is_low = event.rating is not None and threshold is not None and event.rating < threshold
+        return -1 if is_low or weight < 0 else weight
+
+    def place(self, name: str) -> int:
+        """In `traits.events`: the type's own, or else that of the type that weighs most like it."""
+        gaps = [(own != name, abs(weight - (self._weight(name) or 0))) for own, weight in self.traits.events.items()]
+        return gaps.index(min(gaps))
+
+    def _weight(self, name: str) -> float | None:
+        return self.traits.events[name] if name in self.traits.events else event_weight(name, self.given)

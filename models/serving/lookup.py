@@ -1,11 +1,11 @@
 """Finding an item by its id or its title."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 from numbers import Integral
 
 import numpy as np
@@ -13,23 +13,25 @@ from rapidfuzz import fuzz, process
 
 from kgrec.models.arrays import Array
 from kgrec.models.data.catalogue import Catalogue
+from kgrec.models.data.titles import title_key
 from kgrec.models.data.vocabulary import UNKNOWN
 from kgrec.models.errors import KgrecError
+from kgrec.models.serving.events import MAX_NAME_LENGTH
 
 Id = str | int
 """Ids are strings. A whole number stands for its digits."""
 Names = Iterable[Id] | Id
 """Items by id or title. A single one needs no list."""
 
-MAX_NAME_LENGTH = 500
 MAX_SUGGESTIONS = 3
 MAX_SEARCHED_MISSES = 5
 LEAST_SIMILARITY = 70
 BRACKETS = re.compile(r"\([^()]*\)|\[[^][]*\]")
 BRACKETS_BUT_YEAR = re.compile(rf"(?!\(\d{{4}}\))(?:{BRACKETS.pattern})")
-MOVED_ARTICLE = re.compile(r", (the|an?)\s*(?=[(\[]|$)")
-LEADING_ARTICLE = re.compile(r"^(the|an?) ")
-ACCENTS = re.compile("[\u0300-\u036f'’]")
+
+
+class UnknownItemError(KgrecError):
+    """A name that finds no item, or more than one."""
 
 
 def as_id(value: object) -> str:
@@ -43,45 +45,64 @@ def as_id(value: object) -> str:
     raise KgrecError(f"{value!r:.60} is not an id. Give a string or a whole number.")
 
 
-def title_key(title: str) -> str:
-    """A title without its case, accents, punctuation and English article."""
-    plain = ACCENTS.sub("", unicodedata.normalize("NFKD", title.casefold()))
-    return LEADING_ARTICLE.sub("", " ".join(re.findall(r"\w+", MOVED_ARTICLE.sub(" ", plain))))
+def as_ids(names: Names) -> list[str]:
+    return list(map(as_id, names if isinstance(names, Iterable) and not isinstance(names, str) else [names]))
 
 
 @dataclass(frozen=True, eq=False)
 class Found:
     numbers: Array
-    unknown: tuple[str, ...]
-    notes: tuple[str, ...]
+    unknown: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+NOTHING = Found(np.empty(0, np.int64))
 
 
 class ItemLookup:
     """An id wins over a title, and a whole title over one without its bracketed parts."""
 
-    def __init__(self, catalogue: Catalogue, like_counts: Array) -> None:
+    def __init__(self, catalogue: Catalogue, popularity: Array) -> None:
         self.catalogue = catalogue
-        self.like_counts = like_counts
+        self.popularity = popularity
         self.ids_are_digits = all(map(str.isdecimal, catalogue.items.ids))
 
-    def find_all(self, names: Names, kind: str) -> Found:
-        """Those that are missing are reported, as `kind` items, and left out."""
-        listed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-        ids = list(map(as_id, listed))
+    def numbers(self, ids: list[str]) -> Array:
+        """The one item that each name means, or `UNKNOWN`."""
         numbers = self.catalogue.items.numbers(ids)
         for place in np.flatnonzero(numbers == UNKNOWN):
             numbers[place] = self._by_title(ids[place])
-        unknown = tuple(dict.fromkeys(ids[place] for place in np.flatnonzero(numbers == UNKNOWN)))
-        notes = [self.why_not_found(name) for name in unknown[:MAX_SEARCHED_MISSES]]
-        if len(unknown) > MAX_SEARCHED_MISSES:
-            notes.append(f"In all, {len(unknown):,} {kind} items were not found.")
-        return Found(numbers[numbers != UNKNOWN], unknown, tuple(notes))
+        return numbers
+
+    def find_all(self, names: Names, kind: str) -> Found:
+        """Those that are missing are reported, as `kind` items, and left out."""
+        if not (ids := as_ids(names)):
+            return NOTHING
+        numbers = self.numbers(ids)
+        return self._found(numbers[numbers != UNKNOWN], [ids[n] for n in np.flatnonzero(numbers == UNKNOWN)], kind)
+
+    def find_every(self, names: Names, kind: str) -> Found:
+        """As `find_all`, but a title stands for every item that it could mean."""
+        if not (ids := as_ids(names)):
+            return NOTHING
+        numbers = self.catalogue.items.numbers(ids)
+        titled = {ids[place]: [*chain(*self._titled(ids[place]))] for place in np.flatnonzero(numbers == UNKNOWN)}
+        every = np.fromiter(chain(numbers[numbers != UNKNOWN], *titled.values()), np.int64)
+        return self._found(every, [name for name, matches in titled.items() if not matches], kind)
 
     def require(self, name: Id) -> int:
         found = self.find_all([name], "named")
         if found.unknown:
-            raise KgrecError(found.notes[0])
+            raise UnknownItemError(found.notes[0])
         return int(found.numbers[0])
+
+    def search(self, text: str, most: int) -> list[int]:
+        """For a search box: the item of that id, then the most popular whose titles hold all those words."""
+        words = title_key(text).split()
+        titled = (numbers for title, numbers in self.titles[0].items() if all(word in title for word in words))
+        found = [n for n in self.catalogue.items.numbers([text]).tolist() if n != UNKNOWN]
+        found += islice(chain.from_iterable(titled), most)
+        return list(dict.fromkeys(found or self._near(text)))[:most]
 
     def why_not_found(self, name: str) -> str:
         if matches := self._matches(name):
@@ -91,41 +112,51 @@ class ItemLookup:
         return f"No item has the id or title '{name[:MAX_NAME_LENGTH]}'.{hint}"
 
     @cached_property
-    def titled(self) -> dict[str, list[int]]:
-        """The items under each title key, most liked first."""
+    def titles(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+        """The items under each title key, most popular first: of whole titles, and of those without brackets."""
         titles, ids = self.catalogue.titles, self.catalogue.items.ids
         whole, short = defaultdict(list), defaultdict(list)
-        for number in (-self.like_counts).argsort(kind="stable").tolist():
+        for number in (-self.popularity).argsort(kind="stable").tolist():
             if (title := titles[number]) != ids[number]:
                 whole[title_key(title) or title].append(number)
                 for bare in {BRACKETS.sub(" ", title), BRACKETS_BUT_YEAR.sub(" ", title)} - {title}:
                     short[title_key(bare)].append(number)
         short.pop("", None)
-        return {**short, **whole}
+        return dict(whole), dict(short)
+
+    def _found(self, numbers: Array, missing: list[str], kind: str) -> Found:
+        unknown = tuple(dict.fromkeys(missing))
+        notes = [self.why_not_found(name) for name in unknown[:MAX_SEARCHED_MISSES]]
+        if len(unknown) > MAX_SEARCHED_MISSES:
+            notes.append(f"In all, {len(unknown):,} {kind} items were not found.")
+        return Found(numbers, unknown, tuple(notes))
 
     def _by_title(self, name: str) -> int:
-        """Among editions of one work it is the most liked. Among different works, nothing is guessed."""
+        """Among editions of one work it is the most popular. Among different works, nothing is guessed."""
         matches = self._matches(name)
         return matches[0] if len(matches) == 1 else UNKNOWN
 
-    def _matches(self, name: str) -> list[int]:
+    def _titled(self, name: str) -> list[list[int]]:
+        """The items with that whole title, and those that have it but for their brackets."""
         # Among numeric ids, an unknown id 300 must not be taken for the film of that name.
         if len(name) > MAX_NAME_LENGTH or (self.ids_are_digits and name.isdecimal()):
-            return []
-        matches = self.titled.get(title_key(name) or name, [])
-        exact = [number for number in matches if self.catalogue.node_names[number] == name]
-        return self._one_per_work(exact or matches)
+            return [[], []]
+        key = title_key(name) or name
+        return [titles.get(key, []) for titles in self.titles]
+
+    def _matches(self, name: str) -> list[int]:
+        whole, short = self._titled(name)
+        exact = [number for number in whole if self.catalogue.node_names[number] == name]
+        return self._one_per_work(exact or whole or short)
 
     def _near(self, name: str) -> list[int]:
-        key = title_key(name[:MAX_NAME_LENGTH])
-        if not key or not self.titled:
+        key, titled = title_key(name[:MAX_NAME_LENGTH]), self.titles[1] | self.titles[0]
+        if not key or not titled:
             return []
-        found = process.extract(key, list(self.titled), scorer=fuzz.ratio, score_cutoff=LEAST_SIMILARITY)
-        containing = [
-            numbers[0] for title, numbers in self.titled.items() if key in title and f" {key} " in f" {title} "
-        ]
-        containing.sort(key=lambda number: -self.like_counts[number])
-        return self._one_per_work(containing + [n for title, _, _ in found for n in self.titled[title]])
+        found = process.extract(key, list(titled), scorer=fuzz.ratio, score_cutoff=LEAST_SIMILARITY)
+        containing = [numbers[0] for title, numbers in titled.items() if key in title and f" {key} " in f" {title} "]
+        containing.sort(key=lambda number: -self.popularity[number])
+        return self._one_per_work(containing + [n for title, _, _ in found for n in titled[title]])
 
     def _one_per_work(self, numbers: list[int]) -> list[int]:
         first_of: dict[int, int] = {}

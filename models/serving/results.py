@@ -1,12 +1,12 @@
 """What `Recommender` returns. `dataclasses.asdict` turns any of them into JSON values."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 Basis = Literal["history", "liked", "popularity"]
-"""What an answer rests on: a known user's history, the liked items alone, or everyone's likes."""
+"""What an answer rests on: a known user's history, the request's own items alone, or everyone's likes."""
 
-ReasonKind = Literal["graph", "collaborative", "both", "popularity"]
+ReasonKind = Literal["graph", "collaborative", "both", "repeat", "popularity"]
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,8 @@ class Recommendation:
     title: str
     score: float
     reasons: tuple[Reason, ...] = ()
+    attributes: dict[str, Any] = field(default_factory=dict, hash=False)
+    """The catalogue's columns that the request named."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,18 @@ class Explanation:
     unknown: tuple[str, ...]
     notes: tuple[str, ...]
     relations: tuple[RelationWeight, ...]
+
+
+@dataclass(frozen=True)
+class PastEvent:
+    """One thing that a user did, as the model is shown it."""
+
+    item: str
+    title: str
+    event: str
+    is_like: bool
+    time: str | None
+    """In ISO 8601, where the data has times."""
 
 
 @dataclass(frozen=True)

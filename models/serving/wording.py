@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from kgrec.models.data.catalogue import EDITION_OF
+from kgrec.models.serving.audience import Crowd
 from kgrec.models.serving.paths import Step
 from kgrec.models.serving.results import Fact, ReasonKind
 
@@ -43,10 +44,15 @@ def relation_name(relation: str) -> str:
     return NOUNS.get(words, words)
 
 
-def reason_text(kind: ReasonKind, opening: str, path: Sequence[Step], co_likers: int) -> str:
-    """`co_likers` counts the users who like both items."""
-    if co_likers:
-        taste = f"{_people(co_likers)} who liked it liked this too (collaborative)"
+def deed(verb: str, what: str, whose: str = "your") -> str:
+    """A verb with its object, as in "bought it" and "put it in their cart"."""
+    return re.sub(r"^\w+(?: on)?", lambda start: f"{start[0]} {what}", verb.replace("your", whose))
+
+
+def reason_text(kind: ReasonKind, opening: str, path: Sequence[Step], co_likers: Crowd) -> str:
+    if co_likers.size:
+        it, this = (deed(co_likers.verb, what, "their") for what in ("it", "this"))
+        taste = f"{_people(co_likers.size)} who {it} {this} too (collaborative)"
     else:
         taste = "the two appeal to people of similar taste (collaborative)"
     if kind == "collaborative":
@@ -55,10 +61,28 @@ def reason_text(kind: ReasonKind, opening: str, path: Sequence[Step], co_likers:
     return link if kind == "graph" else f"{link}, and {taste}"
 
 
-def popularity_text(likes: int) -> str:
-    if not likes:
+def likeness_text(opening: str, path: Sequence[Step], shares_words: bool) -> str:
+    """For an item that no ratings place."""
+    if path:
+        return f"{opening}, {_path_clause(path)}"
+    if shares_words:
+        return f"{opening}, which is described in similar words"
+    return f"{opening}, and items like it go with items like this one"
+
+
+def repeat_text(verb: str, times: int) -> str:
+    return f"you {deed(verb, 'it')} {'before' if times == 1 else 'twice' if times == 2 else f'{times:,} times'}"
+
+
+def popularity_text(likers: Crowd) -> str:
+    if not likers.size:
         return "nothing that you liked raises its score, and nobody has liked it yet"
-    return f"{_people(likes)} liked it (popularity)"
+    return f"{_people(likers.size)} {deed(likers.verb, 'it', 'their')} (popularity)"
+
+
+def trend_text(likers: Crowd, days: int) -> str:
+    period = "day" if days == 1 else f"{days:,} days"
+    return f"{_people(likers.size)} {deed(likers.verb, 'it', 'their')} in the latest {period} (trending)"
 
 
 def _people(count: int) -> str:

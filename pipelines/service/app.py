@@ -1,34 +1,39 @@
-"""The routes, and the refusals that they share."""
+"""The routes."""
 
-import json
+from collections.abc import Awaitable, Callable
 from importlib.metadata import version
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import FastAPI, HTTPException, Query, Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import RedirectResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from fastapi import FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST
 
-from kgrec.models.errors import KgrecError
-from kgrec.pipelines.service.follower import AliasFollower
+from kgrec.assets.events.log import Posted
+from kgrec.models.data.events import SESSION_PREFIX
+from kgrec.models.data.vocabulary import UNKNOWN
+from kgrec.models.serving.settings import checked
+from kgrec.pipelines.service.follower import Follower, Served
+from kgrec.pipelines.service.lanes import Lane
 from kgrec.pipelines.service.messages import (
-    MAX_BODY_BYTES,
+    EventsRequest,
     ExplainRequest,
     ExplanationReply,
     Health,
     ListReply,
+    PostedEvent,
+    Question,
+    Receipt,
     RecommendRequest,
     Refusal,
     ScoreReply,
     ScoreRequest,
     SimilarRequest,
 )
+from kgrec.pipelines.service.monitoring import Metrics, health_of
+from kgrec.pipelines.service.page import add_page
+from kgrec.pipelines.service.refusals import HANDLERS, guarded
 
-MAX_CAUSES = 5
-MAX_CAUSE_LENGTH = 300
 
-
-def create_app(follower: AliasFollower) -> FastAPI:
+def create_app(follower: Follower, token: str | None = None, metrics: Metrics | None = None) -> FastAPI:
     app = FastAPI(
         title=f"kgrec: {follower.dataset}",
         version=version("kgrec"),
@@ -36,112 +41,104 @@ def create_app(follower: AliasFollower) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         responses={"4XX": {"model": Refusal, "description": "A bad or oversized request"}},
-        exception_handlers={
-            KgrecError: _refuse_unknown_item,
-            RequestValidationError: _refuse_invalid,
-            UnicodeEncodeError: _refuse_broken_text,
-        },
+        exception_handlers=HANDLERS,
     )
-    app.add_middleware(_limit_body)
+    counts = metrics or Metrics(follower)
+    quick, slow, writing = Lane("requests", 4, 2000), Lane("explanations", 2, 64), Lane("events", 1, 2000)
 
-    @app.post("/recommend")
-    def recommend(request: RecommendRequest) -> ListReply:
-        """The best items for a known user, for someone who likes `liked`, or for both together."""
-        served = follower.served
-        return ListReply(**vars(served.recommender.recommend(**vars(request))), version=served.version)
+    async def answer(method: str, request: Question) -> Response:
+        """What the recommender's method returns, with the version that gave it."""
+        arguments = dict(vars(request))
+        other = arguments.pop("version")
 
-    @app.get("/recommend")
-    def recommend_by_query(request: Annotated[RecommendRequest, Query()]) -> ListReply:
-        return recommend(request)
+        def work() -> dict[str, Any]:
+            served = follower.served if other is None else follower.other(other)
+            result = getattr(served.recommender, method)(**arguments)
+            if method == "recommend":
+                counts.lists.labels(result.basis).inc()
+                counts.short.inc(len(result.items) < arguments["k"])
+            return vars(result) | {"version": served.version.number}
 
-    @app.post("/similar")
-    def similar(request: SimilarRequest) -> ListReply:
+        return await (slow if other or arguments.get("explain", True) else quick).reply(work)
+
+    @app.post("/recommend", response_model=ListReply)
+    async def recommend(request: RecommendRequest) -> Response:
+        """The best items for a known user, for someone who likes `liked` or has just had `session`, or for all."""
+        return await answer("recommend", request)
+
+    @app.post("/similar", response_model=ListReply)
+    async def similar(request: SimilarRequest) -> Response:
         """The items most like one item."""
-        served = follower.served
-        return ListReply(**vars(served.recommender.similar(**vars(request))), version=served.version)
+        return await answer("similar", request)
 
-    @app.get("/similar")
-    def similar_by_query(request: Annotated[SimilarRequest, Query()]) -> ListReply:
-        return similar(request)
-
-    @app.post("/explain")
-    def explain(request: ExplainRequest) -> ExplanationReply:
+    @app.post("/explain", response_model=ExplanationReply)
+    async def explain(request: ExplainRequest) -> Response:
         """The liked items and graph paths behind one item's score."""
-        served = follower.served
-        return ExplanationReply(**vars(served.recommender.explain(**vars(request))), version=served.version)
+        return await answer("explain", request)
 
-    @app.get("/explain")
-    def explain_by_query(request: Annotated[ExplainRequest, Query()]) -> ExplanationReply:
-        return explain(request)
+    _add_query_form(app, recommend, RecommendRequest, ListReply)
+    _add_query_form(app, similar, SimilarRequest, ListReply)
+    _add_query_form(app, explain, ExplainRequest, ExplanationReply)
 
-    @app.post("/score")
-    def score(request: ScoreRequest) -> ScoreReply:
+    @app.post("/score", response_model=ScoreReply)
+    async def score(request: ScoreRequest) -> Response:
         """The calibrated probability that each user likes each item."""
-        served = follower.served
-        scores = served.recommender.score((pair.user, pair.item) for pair in request.pairs)
-        return ScoreReply(scores, served.version)
+        served, pairs = follower.served, [(pair.user, pair.item) for pair in request.pairs]
+        return await quick.reply(lambda: ScoreReply(served.recommender.score(pairs), served.version.number))
+
+    @app.post("/events", response_model=Receipt)
+    async def events(request: EventsRequest) -> Response:
+        """Store what users have just done. It counts in their next answers, and in the next retraining."""
+
+        def work() -> Receipt:
+            receipt = _store(follower.served, request.events)
+            for outcome in ("accepted", "duplicates", "ignored"):
+                counts.events.labels(outcome).inc(getattr(receipt, outcome))
+            return receipt
+
+        return await writing.reply(work)
 
     @app.get("/health")
     async def health() -> Health:
-        """The version being served. It stays 200 while the registry is down, since requests are answered."""
-        served, problem = follower.served, follower.problem
-        return Health(
-            status="stale" if problem else "ok",
-            dataset=follower.dataset,
-            alias=follower.alias,
-            version=served.version,
-            model=served.recommender.bundle.model.name,
-            checked_at=follower.checked_at,
-            problem=problem,
-        )
+        """What is being served, and how old it is. It stays 200 for as long as requests are answered."""
+        return health_of(follower)
 
-    @app.get("/", include_in_schema=False)
-    async def index() -> RedirectResponse:
-        return RedirectResponse("/openapi.json")
+    @app.get("/metrics", response_class=Response)
+    async def prometheus() -> Response:
+        """Counts, times and ages, in Prometheus's text format."""
+        return Response(counts.text(), media_type=CONTENT_TYPE_LATEST)
 
+    add_page(app, follower, quick)
+    app.add_middleware(guarded, token)
+    app.add_middleware(counts.counting, {getattr(route, "path", "") for route in app.routes})
     return app
 
 
-def _limit_body(app: ASGIApp) -> ASGIApp:
-    """Count what arrives, since a chunked body declares no length."""
+def _add_query_form(
+    app: FastAPI, route: Callable[[Any], Awaitable[Response]], kind: type[Question], reply: type
+) -> None:
+    """FastAPI's own reading of a query keeps only the last of two `where` keys, which would drop a rule."""
 
-    async def limited(scope: Scope, receive: Receive, send: Send) -> None:
-        size = 0
+    async def by_query(request: Request) -> Response:
+        lists = {key: request.query_params.getlist(key) for key in request.query_params}
+        return await route(checked(kind, {key: each[0] if len(each) == 1 else each for key, each in lists.items()}))
 
-        async def counted() -> Message:
-            nonlocal size
-            message = await receive()
-            size += len(message.get("body", b""))
-            if size > MAX_BODY_BYTES:
-                raise HTTPException(413, f"The body is over {MAX_BODY_BYTES:,} bytes. Split the request.")
-            return message
-
-        await app(scope, counted, send)
-
-    return limited
+    parameters = [
+        {"name": name, "in": "query", "required": field.is_required(), "description": field.description, "schema": {}}
+        for name, field in kind.model_fields.items()
+    ]
+    about = {"name": f"{route.__name__}_by_query", "description": route.__doc__, "response_model": reply}
+    app.get(f"/{route.__name__}", openapi_extra={"parameters": parameters}, **about)(by_query)  # type: ignore[arg-type]
 
 
-async def _refuse_unknown_item(request: Request, error: KgrecError) -> Response:
-    return _refusal(404, str(error))
-
-
-async def _refuse_broken_text(request: Request, error: UnicodeEncodeError) -> Response:
-    return _refusal(422, f"The request is not valid Unicode: {error.reason}.")
-
-
-async def _refuse_invalid(request: Request, error: RequestValidationError) -> Response:
-    """FastAPI's own reply repeats the input, which may be huge, or not even JSON."""
-    if isinstance(error.body, bytes):
-        return _refusal(415, "Send the body as JSON, with the header Content-Type: application/json.")
-    return _refusal(422, "; ".join(_cause(fault) for fault in error.errors()[:MAX_CAUSES]))
-
-
-def _cause(fault: dict[str, Any]) -> str:
-    if fault["type"] == "json_invalid":
-        return f"the body is not JSON: {fault['ctx']['error']} at character {fault['loc'][-1]}"
-    place = ".".join(map(str, fault["loc"][1:] or fault["loc"]))
-    return f"{place}: {fault['msg'].removeprefix('Value error, ')}"[:MAX_CAUSE_LENGTH]
-
-
-def _refusal(status: int, detail: str) -> Response:
-    return Response(json.dumps(vars(Refusal(detail))), status, media_type="application/json")
+def _store(served: Served, events: list[PostedEvent]) -> Receipt:
+    recommender, posted, rows = served.recommender, served.circumstances.posted, []
+    numbers = recommender.indexes.lookup.numbers([each.item for each in events]).tolist()
+    for each, number in zip(events, numbers, strict=True):
+        item = each.item if number == UNKNOWN else recommender.catalogue.node_ids[number]
+        event, user = recommender.types.typed(each.as_event()), each.user or f"{SESSION_PREFIX}{each.session}"
+        if not posted.is_forgotten(user):
+            rows.append(Posted(user, event._replace(item=item), each.id, each.session))
+    accepted = posted.log.add(rows) if rows else 0
+    unknown = dict.fromkeys(each.item for each, number in zip(events, numbers, strict=True) if number == UNKNOWN)
+    return Receipt(accepted, len(rows) - accepted, len(events) - len(rows), list(unknown))

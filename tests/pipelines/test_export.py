@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 
 from kgrec.models import Recommender
+from kgrec.models.data.vocabulary import Vocabulary
 from kgrec.models.errors import KgrecError
-from kgrec.pipelines.export import export_recommendations
+from kgrec.pipelines.export import export_recommendations, read_users
 from tests.support.served import served_bundle, with_titles
+from tests.support.shop import shop_bundle
 
 AWKWARD = 'Say "no",\nAmélie'
 
@@ -16,7 +20,7 @@ def recommender():
 
 @pytest.mark.parametrize(("name", "formula"), [("top.parquet", "=1+1"), ("top.csv", "'=1+1")])
 def test_every_user_gets_the_list_that_recommend_gives(recommender, tmp_path, monkeypatch, name, formula):
-    monkeypatch.setattr("kgrec.pipelines.export.ROWS_PER_CHUNK", 100)
+    monkeypatch.setattr("kgrec.models.serving.batches.MOST_PLACES", 100)
     path = tmp_path / "new [1]" / name
     assert export_recommendations(recommender, path, 3) == 3 * len(recommender.users)
     with path.open("rb") as file:
@@ -46,3 +50,26 @@ def test_a_bad_path_is_refused(recommender, tmp_path, name, message):
     with pytest.raises(KgrecError, match=message):
         export_recommendations(recommender, tmp_path / name, 3)
     assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize("name", ["top.csv", "top.parquet"])
+def test_chosen_users_get_their_lists_under_the_rules_with_attributes(tmp_path, name):
+    shop, path = Recommender(shop_bundle()), tmp_path / name
+    (tmp_path / "users.txt").write_text("u007\r\nnobody\n\nu003\nu007\n")
+    users, rules = read_users(tmp_path / "users.txt"), {"where": "price < 20", "max_per": "brand=2", "offset": 1}
+    export_recommendations(shop, path, 4, users, attributes=["price", "tags", "added"], **rules)
+    table = pd.read_csv(path) if name.endswith("csv") else pd.read_parquet(path)
+    assert table[["user", "rank", "item", "basis", "price"]].to_numpy().tolist() == [
+        [user, place.rank, place.item, answer.basis, place.attributes["price"]]
+        for user in ("u007", "nobody", "u003")
+        for answer in [shop.recommend(user, k=4, attributes="price", **rules)]
+        for place in answer.items
+    ]
+    assert all("home" in tags for tags in table["tags"])
+
+
+def test_anonymous_visitors_and_erased_users_get_no_rows(tmp_path):
+    bundle = served_bundle()
+    recommender = Recommender(replace(bundle, users=Vocabulary(["session:1", None, *bundle.users.ids[2:]])))
+    export_recommendations(recommender, tmp_path / "top.parquet", 1)
+    assert pd.read_parquet(tmp_path / "top.parquet")["user"].tolist() == recommender.users == bundle.users.ids[2:]

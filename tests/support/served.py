@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from kgrec.assets.project import load_project
 from kgrec.models.contract import Run
 from kgrec.models.data import Interactions
 from kgrec.models.data.vocabulary import Vocabulary
@@ -50,3 +51,10 @@ def registry_in(folder):
         client.set_registered_model_alias("films", name, version.version)
     client.set_registered_model_alias("films", "champion", "1")
     return uri
+
+
+def films_project(folder, store):
+    (folder / "kgrec.toml").write_text(
+        f'tracking_uri = "{store}"\n[datasets.films]\nratings = {{ path = "ratings.csv" }}'
+    )
+    return load_project(folder / "kgrec.toml")

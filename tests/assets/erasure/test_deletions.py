@@ -43,4 +43,6 @@ def test_an_id_is_found_in_a_line_whatever_its_characters(user, line):
 
 def test_a_short_id_costs_a_message_only_its_quotations():
     ids, other = HashedIds.of(["7"]), "Line 7 is malformed: '17,i7'"
-    assert ids.without_quotes(f"The file's line 7: 'quoting '7,i1''.\n{other}") == f"The file's line 7: [erased].\n{other}"
+    assert (
+        ids.without_quotes(f"The file's line 7: 'quoting '7,i1''.\n{other}") == f"The file's line 7: [erased].\n{other}"
+    )

@@ -1,4 +1,3 @@
-import gc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -71,11 +70,10 @@ def test_forgetting_leaves_no_trace_while_a_service_holds_the_log(log, project):
     assert not any(b"secret-ann" in file.read_bytes() for file in log.path.parent.iterdir())
 
 
-def test_a_folder_that_cannot_be_written_is_read_and_refuses_events(project, monkeypatch):
-    EventLog(project, "shop").add([Posted("ann", Event("tea", "view", 5))])
-    gc.collect()  # It closes the writer's connection.
+def test_a_folder_that_cannot_be_written_is_read_and_refuses_events(log, monkeypatch):
+    log.add([Posted("ann", Event("tea", "view", 5))])
+    log.close()
     monkeypatch.setattr("os.access", lambda path, mode: False)  # Permissions do not bind root.
-    log = EventLog(project, "shop")
     assert log.of("ann") == [Event("tea", "view", 5)]
     with pytest.raises(KgrecError, match="cannot be written"):
         log.add([Posted("ann", Event("cup", "view", 5))])

@@ -73,6 +73,16 @@ def test_predict_reports_unknown_items_and_explains(model):
     assert "'zzzz'" in frame["notes"][0]
 
 
+def test_rules_are_params_and_a_session_is_a_column(model):
+    params = {"where": "item > 'i050'", "max_per": "available=4", "boost": "item > 'i100': 5", "offset": 1}
+    session = [{"item": "i002", "event": "view"}, {"item": "i008"}]
+    frame = model.predict(pd.DataFrame({"session": [session]}), params=params | {"attributes": "item, available"})
+    answer = Recommender(served_bundle()).recommend(session=session, **params)
+    assert list(frame["item"]) == [place.item for place in answer.items]
+    assert list(frame["rank"]) == [2, 3, 4]
+    assert json.loads(frame["attributes"][0]) == {"item": frame["item"][0], "available": True}
+
+
 def test_an_empty_frame_keeps_its_columns(model):
     assert "item" in model.predict(pd.DataFrame({"user": []}))
 

@@ -26,7 +26,7 @@ TITLES = {
 
 @pytest.fixture(scope="module")
 def lookup():
-    return ItemLookup(with_titles(served_bundle(), TITLES).catalogue, like_counts=np.arange(120))
+    return ItemLookup(with_titles(served_bundle(), TITLES).catalogue, popularity=np.arange(120))
 
 
 @pytest.mark.parametrize(

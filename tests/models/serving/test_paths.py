@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kgrec.models.data.catalogue import EDITION_OF, build_catalogue
+from kgrec.models.serving.audience import Crowd
 from kgrec.models.serving.paths import PathFinder
 from kgrec.models.serving.wording import reason_text, relation_name
 
@@ -24,7 +25,7 @@ def catalogue_of(facts):
 def sentence(facts):
     catalogue = catalogue_of(facts)
     path = PathFinder(catalogue).between(*catalogue.items.numbers(["Titanic", "Inception"]))
-    return reason_text("graph", "you liked Titanic", path, 0).removeprefix("you liked Titanic, ")
+    return reason_text("graph", "you liked Titanic", path, Crowd(0, "liked")).removeprefix("you liked Titanic, ")
 
 
 def shared(relation, entity):

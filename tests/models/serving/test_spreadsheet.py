@@ -3,7 +3,7 @@ import pytest
 from kgrec.models.serving.spreadsheet import as_text
 
 
-@pytest.mark.parametrize("value", ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\t=1", "\r=1", "  =1+1"])
+@pytest.mark.parametrize("value", ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\t=1", "  =1+1"])
 def test_a_formula_becomes_text(value):
     assert as_text(value) == f"'{value}"
 

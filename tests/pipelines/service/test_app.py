@@ -1,34 +1,24 @@
 import json
-import socket
 from dataclasses import asdict
-from threading import Thread
 
-import httpx
 import pytest
-import uvicorn
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kgrec.models import Recommender
 from kgrec.pipelines.service.app import create_app
-from kgrec.pipelines.service.follower import AliasFollower
-from tests.support.served import registry_in, served_bundle
+from kgrec.pipelines.service.follower import Follower
+from tests.support.served import films_project, registry_in, served_bundle
+from tests.support.servers import hosting
 
 JSON = {"Content-Type": "application/json"}
 
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    follower = AliasFollower(registry_in(tmp_path_factory.getbasetemp()), "films", "ease")
-    server = uvicorn.Server(uvicorn.Config(create_app(follower), log_config=None))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = Thread(target=server.run, args=([listener],))
-        thread.start()
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        with httpx.Client(base_url=address, timeout=60, trust_env=False, follow_redirects=True) as client:
-            yield client
-        server.should_exit = True
-        thread.join()
+    project = films_project(tmp_path_factory.mktemp("films"), registry_in(tmp_path_factory.getbasetemp()))
+    with hosting(create_app(Follower(project, "films", "ease"))) as client:
+        yield client
 
 
 @pytest.mark.parametrize(
@@ -37,6 +27,8 @@ def client(tmp_path_factory):
         ("recommend", {"user": "007", "k": 3, "explain": True}),
         ("recommend", {"user": 42}),
         ("recommend", {"liked": ["Film 2", "zzzz"], "only": ["i008", "i014", "i020"], "exclude": ["i014"]}),
+        ("recommend", {"session": ["i002", "i008"], "where": ["item > 'i010'", "item < 'i050'"], "offset": 2}),
+        ("recommend", {"user": "007", "max_per": "available=3", "boost": "item > 'i100': 9", "attributes": "title"}),
         ("similar", {"item": "film 3", "k": 4}),
         ("explain", {"user": "u001", "item": "i019"}),
     ],
@@ -59,7 +51,9 @@ def test_health_names_what_is_served(client):
 
 
 def test_openapi_describes_every_route_and_no_page_loads_scripts(client):
-    assert set(client.get("/").json()["paths"]) == {"/recommend", "/similar", "/explain", "/score", "/health"}
+    paths = client.get("/openapi.json").json()["paths"]
+    assert set(paths) >= {"/recommend", "/similar", "/explain", "/score", "/events", "/health", "/metrics"}
+    assert {"user", "where"} <= {each["name"] for each in paths["/recommend"]["get"]["parameters"]}
     assert client.get("/docs").status_code == client.get("/redoc").status_code == 404
 
 
@@ -80,6 +74,13 @@ def test_openapi_describes_every_route_and_no_page_loads_scripts(client):
         pytest.param("recommend", json.dumps({"user": "u" * 501}), 422, "at most 500", id="long"),
         pytest.param("recommend", " " * 1_000_001, 413, "1,000,000 bytes", id="huge"),
         pytest.param("recommend", iter([b" " * 600_000] * 2), 413, "1,000,000 bytes", id="chunked"),
+        ("recommend", '{"where": "prise < 3"}', 422, "unknown column 'prise'"),
+        ("recommend", '{"where": "title < "}', 422, "cannot be read"),
+        ("recommend", '{"max_per": "brand"}', 422, "as in brand=2"),
+        ("recommend", '{"version": "nightly"}', 422, "unknown alias"),
+        ("events", '{"item": "i001"}', 422, "needs a `user` or a `session`"),
+        ("events", '[{"user": 1, "item": 2, "event": "wink"}]', 422, "'wink' is unknown"),
+        ("events", '{"user": 1, "item": 2, "time": "2999-01-01"}', 422, "in the future"),
         ("similar", '{"item": "Flim 101"}', 404, "Did you mean 'Film 101'"),
         ("explain", '{"user": "u001"}', 422, "item: Field required"),
         ("score", '{"pairs": [{"user": "u001"}]}', 422, "pairs.0.item: Field required"),
@@ -98,12 +99,33 @@ def test_a_form_is_told_to_be_json(client):
 
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5) | st.just("i001")
-keys = st.sampled_from(["user", "liked", "item", "k", "only", "exclude", "explain", "pairs"])
+keys = st.sampled_from(
+    [
+        "user",
+        "liked",
+        "item",
+        "k",
+        "only",
+        "exclude",
+        "explain",
+        "pairs",
+        "where",
+        "max_per",
+        "boost",
+        "session",
+        "offset",
+        "attributes",
+        "time",
+        "rating",
+    ]
+)
 
 
 @given(
-    route=st.sampled_from(["recommend", "similar", "explain", "score"]),
-    body=st.dictionaries(keys, scalars | st.lists(scalars, max_size=3), max_size=3),
+    route=st.sampled_from(["recommend", "similar", "explain", "score", "events"]),
+    body=st.dictionaries(
+        keys, scalars | st.lists(scalars, max_size=3) | st.dictionaries(keys, scalars, max_size=2), max_size=3
+    ),
 )
 def test_no_json_body_is_a_server_error(client, route, body):
     assert client.post(f"/{route}", content=json.dumps(body), headers=JSON).status_code in (200, 404, 422)
