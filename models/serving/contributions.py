@@ -33,11 +33,7 @@ class Contributions:
 
     def to_graph_scores(self, profile: Profile, places: Array, items: Array) -> Array:
         """The same for the graph's share of the scores, and for these places in `profile.liked` only."""
-
-        def scorer(users: Users, candidates: Array) -> Array:
-            return np.take_along_axis(self.model.graph_scores(users), candidates, 1)
-
-        return self._falls(scorer, profile, places, items)
+        return self._falls(self.model.graph_candidates, profile, places, items)
 
     def _worth_trying(self, profile: Profile, items: Array) -> Array:
         """For each item: the liked items that it would lift most as a history of its own, and the most similar."""

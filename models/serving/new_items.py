@@ -65,6 +65,10 @@ class Extended(Model[Any]):
         known = self._trained(users)
         return self._mean(items, lambda some: self.inner.score_candidates(known, some.reshape(len(users), -1)))
 
+    def graph_candidates(self, users: Users, items: Array) -> Array:
+        known = self._trained(users)
+        return self._mean(items, lambda some: self.inner.graph_candidates(known, some.reshape(len(users), -1)))
+
     def score_pairs(self, users: Users, positions: Array, items: Array) -> Array:
         known = self._trained(users)
         return self._mean(
