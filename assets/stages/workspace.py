@@ -8,7 +8,7 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from kgrec.assets.ingestion.sources import SourceFile, source_files
+from kgrec.assets.ingestion.sources import SourceFile, is_copied, source_files
 from kgrec.assets.project import Project
 from kgrec.assets.spark import spark_session, stop_spark
 from kgrec.assets.stages.stage import Inputs
@@ -28,6 +28,7 @@ class Workspace:
         self.settings = project.dataset(name)
         self.store = Store(project.tables(name))
         self._loaded: dict[tuple[Path, ...], Dataset] = {}
+        self._files: dict[int, list[SourceFile]] = {}
 
     @cached_property
     def registry(self) -> Registry:
@@ -48,7 +49,9 @@ class Workspace:
         return [source for source in (settings.ratings, settings.items, settings.graph, settings.links) if source]
 
     def files(self, source: Any) -> list[SourceFile]:
-        return source_files(source, self.project.base, self.project.home / "downloads")
+        if not is_copied(source) or id(source) not in self._files:  # A run keeps to one copy of a query or a store.
+            self._files[id(source)] = source_files(source, self.project.base, self.project.home / "downloads")
+        return self._files[id(source)]
 
     def file_digests(self, source: Any) -> list[Any]:
         notes = self.project.home / "digests"
