@@ -159,14 +159,22 @@ def model_files(description: dict[str, Any], stem: str = "model") -> dict[str, s
     return files
 
 
+def bundle_files(folder: Path) -> set[str]:
+    """The names of all that a bundle needs, by its description alone."""
+    description = read_description(folder)
+    names = {DESCRIPTION, NAMES, DATA, *model_files(description["model"])}
+    names |= {FIT} if description["format_version"] > 1 else set()
+    return names | ({ATTRIBUTES} if description.get("has_attributes") else set())
+
+
 def is_whole_bundle(folder: Path) -> bool:
     """Whether every file is there and passes its checksums. It builds no model, so it needs none of a user's code."""
     try:
-        description = read_description(folder)
+        names = bundle_files(folder)
         json.loads((folder / NAMES).read_text())
-        if description.get("has_attributes"):
+        if ATTRIBUTES in names:
             pq.ParquetFile(folder / ATTRIBUTES).read()
-        for name in (DATA, *([FIT] if description["format_version"] > 1 else []), *model_files(description["model"])):
+        for name in names - {DESCRIPTION, NAMES, ATTRIBUTES}:
             with ZipFile(folder / name) as archive:
                 if archive.testzip():
                     return False

@@ -19,7 +19,7 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
 
 def redacted(text: str) -> str:
     """The text without the user name and password of any URI in it."""
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+    return re.sub(r"(?<=://)(?:[^/\s:]*:(?!\d+/)\S*|[^/\s]*)@|(?<=[?&]password=)[^&\s]+", "", text)
 
 
 def user_message(error: BaseException) -> str | None:
@@ -32,6 +32,13 @@ def user_message(error: BaseException) -> str | None:
         for sign in ("No space left on device", "disk is full", "disk I/O error", "Disk quota exceeded")
     ):
         return "The disk is full or failing. Free some space and run again. Earlier results are intact."
+    if any(sign in str(error) for sign in ("database disk image is malformed", "file is not a database")):
+        return (
+            "A SQLite file in the home folder is damaged: mlflow.db, or one under dagster/ or tuning/. Restore it. "
+            "Those two folders hold only the history of runs and searches, and may be deleted."
+        )
+    if any(sign in str(error) for sign in ("Read-only file system", "attempt to write a readonly database")):
+        return "This command writes, but its folder is read-only. Run it where the folder can be written."
     if "java.lang.OutOfMemoryError" in str(error):
         return "Spark ran out of memory. Give it more, as in --set spark.memory=8g."
     if isinstance(error, PermissionError | IsADirectoryError | NotADirectoryError | FileExistsError):

@@ -17,7 +17,7 @@ from sqlalchemy import URL, make_url
 
 from kgrec.assets.processes import PROCESS_TAG, has_ended, process_name
 from kgrec.assets.project import Project
-from kgrec.models.bundle import Bundle, is_whole_bundle
+from kgrec.models.bundle import DESCRIPTION, UNREADABLE, Bundle, bundle_files, is_whole_bundle
 from kgrec.models.registry.client import open_client, sqlite_file
 from kgrec.models.registry.folders import ArtifactFolder
 from kgrec.models.registry.relocation import PLACE_TAG
@@ -138,12 +138,16 @@ class Registry:
     def is_whole(self, version: ModelVersion) -> bool:
         """Whether its files are there and pass their checksums. From a server, only the champion's are fetched."""
         folder = self.folder(version)
-        if folder is None or not set(folder.names()) >= MODEL_ENTRIES or not (folder / BUNDLE).names():
+        if folder is None or not set(folder.names()) >= MODEL_ENTRIES:
             return False
-        if folder.path is None and self.aliases().get(CHAMPION) != str(version.version):
-            return True
-        with (folder / BUNDLE).opened() as bundle:
-            return is_whole_bundle(bundle)
+        if DESCRIPTION not in (names := set((folder / BUNDLE).names())):
+            return False
+        if folder.path or self.aliases().get(CHAMPION) == str(version.version):
+            with (folder / BUNDLE).opened() as bundle:
+                return is_whole_bundle(bundle)
+        with (folder / BUNDLE).opened(DESCRIPTION) as description, suppress(*UNREADABLE):
+            return names >= bundle_files(description.parent)
+        return False
 
     def bundle(self, version: ModelVersion) -> Bundle:
         return read_bundle(self.client, version)
@@ -179,10 +183,11 @@ class Registry:
 
         Versions of other rows share only code, so that one damaged file cannot take the champion and its rollback.
         """
-        for version in filter(None, map(self.version, set(self.aliases().values()))):
+        others = []
+        for version in filter(None, map(self.version, sorted(set(self.aliases().values())))):
             if (folder := self.folder(version)) and folder.path:
-                part = "" if version.tags.get(DATA_TAG) == tags.get(DATA_TAG) else "carried"
-                share_files(model / part, [folder.path / part])
+                others.append(folder.path / ("" if version.tags.get(DATA_TAG) == tags.get(DATA_TAG) else "carried"))
+        share_files(model, others)
 
     def _registered_model(self) -> Any:
         with _unless_missing():

@@ -4,6 +4,7 @@ import filecmp
 import os
 import shutil
 import socket
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -46,15 +47,16 @@ def flush_to_disk(path: Path) -> None:
 
 
 def share_files(folder: Path, others: Iterable[Path]) -> None:
-    """Replace each file by a hard link to one of the same name and content in another folder, where there is one.
+    """Replace each file by a hard link to one of the same content in another folder, where there is one.
 
     So such files must be changed by `replacing`, and never in place.
     """
-    others = list(others)
+    by_size = defaultdict[int, list[Path]](list)
+    for path in (path for other in others for path in other.rglob("*") if path.is_file()):
+        by_size[path.stat().st_size].append(path)
     for path in [path for path in folder.rglob("*") if path.is_file()]:
-        twins = (other / path.relative_to(folder) for other in others)
         with suppress(OSError):  # Some file systems have no links, and the copy is as good.
-            twin = next((twin for twin in twins if twin.is_file() and filecmp.cmp(path, twin, shallow=False)), path)
+            twin = next((each for each in by_size[path.stat().st_size] if filecmp.cmp(path, each, shallow=False)), path)
             if not twin.samefile(path):
                 link = path.with_name(f".{path.name}.link")
                 link.hardlink_to(twin)

@@ -23,9 +23,10 @@ for command in (
     *(starting.demo, starting.init),
     *(training.run, training.show, training.tune, training.study),
     *(answering.recommend, answering.similar, answering.export),
-    *(operating.ui, serving.serve, operating.promote, operating.prune, operating.forget),
+    *(operating.ui, serving.serve, operating.promote, operating.prune),
 ):
     app.command()(command)
+app.command(context_settings={"ignore_unknown_options": True})(operating.forget)  # An id may be a negative number.
 
 
 def main() -> None:

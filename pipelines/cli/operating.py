@@ -59,6 +59,8 @@ def forget(
     from kgrec.assets.erasure.forgetting import forget as erase
     from kgrec.models.system.progress import remark
 
+    if options := [user for user in users if user.startswith("--")]:
+        raise KgrecError(f"kgrec forget has no option {options[0]}. Give it a dataset, ids and, if need be, --config.")
     erased, asked = erase(open_registry(config, dataset), users), {user.strip() for user in users}
     if unknown := sorted(asked - erased.users):
         remark(f"Nothing was stored under {', '.join(map(repr, unknown))}. If that is a surprise, check the spelling.")

@@ -101,6 +101,8 @@ def test_versions_on_a_server_forget_and_are_pruned(server, registry):
 
     assert prune_dataset(registry, keep=0)[0] == ["1"]
     assert len(list(server.folder.rglob("names.json"))) == 1
-    assert registry.is_whole(registry.aliased("champion"))
-    next(server.folder.rglob("model.npz")).unlink()
-    assert not registry.is_whole(registry.aliased("champion"))
+    for number in ("2", register(registry)):
+        version = registry.version(number)
+        assert registry.is_whole(version)
+        next(server.folder.rglob(f"{version.run_id}/**/model.npz")).unlink()
+        assert not registry.is_whole(version)

@@ -109,6 +109,12 @@ def test_a_store_of_another_mlflow_gets_the_right_advice(store, tmp_path, opener
         opener(f"sqlite:///{tmp_path}/mlflow.db")
 
 
+def test_a_database_with_no_driver_is_named_without_its_password():
+    with pytest.raises(KgrecError, match=r"mssql\+pymssql://127.0.0.1/db needs a database driver") as raised:
+        open_client("mssql+pymssql://ada:s3cret@127.0.0.1/db")
+    assert raised.value.__context__ is None
+
+
 def test_damaged_files_are_reported(store, tmp_path):
     served_bundle().save(tmp_path / "bundle")
     (tmp_path / "bundle" / "data.npz").write_bytes(b"PK\x03\x04 cut short")
