@@ -12,7 +12,6 @@ from torch import Tensor
 
 from kgrec.models.contract import Run
 from kgrec.models.data import TrainingData
-from kgrec.models.errors import KgrecError
 from kgrec.models.system.files import replacing
 
 Tensors = dict[str, Tensor]
@@ -57,9 +56,7 @@ def save_checkpoint(path: Path, fingerprint: str, progress: Progress) -> None:
 
 
 def load_checkpoint(path: Path, fingerprint: str) -> Progress:
-    """A fresh start where there is no checkpoint, or it belongs to another fit."""
-    if not path.exists():
-        return Progress()
+    """A fresh start where the checkpoint is missing or damaged, or belongs to another fit."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             header = json.loads(archive["header"].item())
@@ -70,5 +67,5 @@ def load_checkpoint(path: Path, fingerprint: str) -> Progress:
                 group, name = key.split("/", 1)
                 getattr(progress, group)[name] = torch.from_numpy(archive[key])
             return progress
-    except (BadZipFile, EOFError, KeyError, ValueError) as error:
-        raise KgrecError(f"{path} is not a readable checkpoint. Delete it to train from the start.") from error
+    except (BadZipFile, EOFError, FileNotFoundError, KeyError, ValueError):
+        return Progress()

@@ -108,12 +108,11 @@ def test_another_fits_checkpoint_is_not_used(tmp_path, other):
     assert fitted(checkpoint=tmp_path / "checkpoint")[1] == fitted()[1]
 
 
-def test_a_damaged_checkpoint_is_named(tmp_path):
+def test_a_damaged_checkpoint_means_a_fresh_start(tmp_path):
     checkpoint = tmp_path / "checkpoint"
     interrupt(checkpoint, after=1)
     checkpoint.write_bytes(checkpoint.read_bytes()[:500])
-    with pytest.raises(KgrecError, match="checkpoint is not a readable checkpoint"):
-        fitted(checkpoint=checkpoint)
+    assert fitted(checkpoint=checkpoint)[1] == fitted()[1]
 
 
 @pytest.mark.parametrize("batch_size", [128, 100_000])
