@@ -1,11 +1,14 @@
-"""Weighted matrix factorisation by alternating least squares (Hu, Koren and Volinsky, ICDM 2008)."""
+"""Weighted matrix factorisation by alternating least squares (Hu, Koren and Volinsky, ICDM 2008).
+
+`implicit` fits the same factors, but took twice as long on small data, and scoring would still need `fold_in`.
+"""
 
 from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgrec.models.arrays import Array, entry_rows
+from kgrec.models.arrays import Array
 
 UNSEEN_WEIGHT = 0.3
 """The weight of every entry's squared error. A positive has 1 more."""
@@ -32,11 +35,12 @@ def fold_in(history: csr_array, factors: Array) -> Array:
 
     A few steps of conjugate gradients solve all rows at once.
     """
-    rows, liked = entry_rows(history), factors[history.indices]
+    sizes, liked = np.diff(history.indptr), factors.take(history.indices, 0)
     residual = direction = history @ factors * np.float32(1 + UNSEEN_WEIGHT)
     solution = np.zeros_like(residual)
     for _ in range(GRADIENT_STEPS):
-        overlaps = csr_array((np.vecdot(liked, direction[rows]), history.indices, history.indptr), shape=history.shape)
+        products = np.vecdot(liked, direction.repeat(sizes, 0))
+        overlaps = csr_array((products, history.indices, history.indptr), shape=history.shape)
         image = direction + overlaps @ factors
         size = _inner(residual, residual)
         step = size / _inner(direction, image)
