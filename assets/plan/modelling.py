@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
+from kgrec.assets.plan.health import health_stage
+from kgrec.assets.promotion.standing import HEALTH
 from kgrec.assets.stages.stage import Stage
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.tables import read_table
@@ -20,6 +22,7 @@ def modelling_stages(workspace: Workspace) -> Iterator[Stage]:
     models = _with_submodels(workspace, settings.models)
     for name in settings.params.keys() - models.keys():
         workspace.project.model(workspace.name, name)  # A mistyped key is an error even in a model that is not run.
+    yield health_stage(workspace)
     embeddings = _embeddings(models.values())
     for name, embedding in embeddings.items():
         yield _embedding_stage(workspace, name, embedding)
@@ -83,6 +86,7 @@ def _model_stage(workspace: Workspace, name: str) -> Stage:
         code=(train_model.__module__, load_dataset.__module__, *(type(each).__module__ for each in family.values())),
         needs=(
             *DATASET_INPUTS,
+            HEALTH,
             *_embeddings(family.values()),
             *(each for each in family if each != name and each in workspace.settings.models),
         ),

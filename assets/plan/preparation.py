@@ -1,12 +1,10 @@
 """The stages between the files and the models: links, the subgraph and the splits."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from kgrec.assets.graph.subgraph import extract_subgraph
 from kgrec.assets.linking.catalogue import gather_catalogue
 from kgrec.assets.linking.links import link_items
-from kgrec.assets.promotion.guards import link_rate_fall, ratings_fall
 from kgrec.assets.splitting.interactions import binarise
 from kgrec.assets.splitting.splits import split
 from kgrec.assets.stages.stage import Stage
@@ -50,7 +48,6 @@ def preparation_stages(workspace: Workspace) -> Iterator[Stage]:
         code=(link_items.__module__,),
         needs=("catalogue", *items, *facts, *link_table),
         settings=[settings.linking.model_dump(mode="json"), types, earliest_year],
-        guards={"link_rate_holds": partial(link_rate_fall, workspace.store, settings.promotion)},
         preview="links",
         kinds=ON_SPARK,
     )
@@ -75,7 +72,6 @@ def preparation_stages(workspace: Workspace) -> Iterator[Stage]:
         code=(binarise.__module__,),
         needs=("ratings", "catalogue", *(() if settings.keep_unlinked else ("links",))),
         settings=[threshold, events, keep_lines],
-        guards={"ratings_hold": partial(ratings_fall, workspace.store, settings.promotion)},
         preview="interactions",
         kinds=ON_SPARK,
     )

@@ -38,7 +38,9 @@ def check_health(workspace: Workspace, inputs: Inputs, out: Path) -> Summary:
     past = Past(figures, max(champion.users.ids.count(None) - forgotten + figures.get(FORGOTTEN, 0), 0))
     found = findings(Change(champion, dataset, workspace.settings.ratings.events or {}), past, link_rate, settings)
     problems = [finding.problem for finding in found if finding.problem]
-    counts |= {"compared with version": str(baseline.version)} | {each.name: round(each.share, 4) for each in found}
+    counts |= {"compared with version": str(baseline.version)} | {
+        each.name: round(float(each.share), 4) for each in found
+    }
     if settings.accepts_any_data:
         notes = [f"Accepted, since promotion.max_fall is 1: {problem}." for problem in problems]
         return Summary(n_rows, n_rows, counts=counts | dict.fromkeys(RUNNING_TOTALS, 0.0), notes=notes)

@@ -1,11 +1,13 @@
 """Setting the champion by hand."""
 
+from kgrec.assets.promotion.crowning import adopt_moved_alias, crown_by_hand
 from kgrec.assets.tracking.registry import CHAMPION, PREVIOUS, Registry
 from kgrec.models.errors import KgrecError, unknown_name
 
 
 def promote(registry: Registry, target: str, pinned: bool) -> str:
     """Make a version, named by number or alias, the champion. Return its number."""
+    adopt_moved_alias(registry)
     aliases = registry.aliases()
     if not aliases:
         raise KgrecError(f"{registry.name} has no registered model yet. Train one with `kgrec run {registry.name}`.")
@@ -14,10 +16,14 @@ def promote(registry: Registry, target: str, pinned: bool) -> str:
     if not target.isdecimal() and target not in aliases:
         raise KgrecError(unknown_name("alias", target, aliases))
     number = str(int(aliases.get(target, target)))
-    if registry.version(number) is None:
+    if (version := registry.version(number)) is None:
         raise KgrecError(f"{registry.name} has no version {number}. List them: kgrec show {registry.name} versions")
+    if not registry.is_whole(version):
+        raise KgrecError(
+            f"The files of version {number} are missing or damaged. Choose another, or train again: "
+            f"kgrec run {registry.name}"
+        )
     registry.set_pinned(pinned)
     if aliases.get(CHAMPION) != number:
-        registry.client.set_model_version_tag(registry.name, number, "kgrec.decision", "promoted by hand")
-        registry.crown(number)
+        crown_by_hand(registry, number, "it was chosen with kgrec promote")
     return number

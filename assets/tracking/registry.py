@@ -176,7 +176,9 @@ class Registry:
         if self._registered_model() is None:
             self.client.create_registered_model(self.name, description=f"kgrec's recommenders for {self.name}.")
         source, all_tags = f"{run.artifacts}/{MODEL}", {**tags, EXPIRES_TAG: "true"}
-        return str(self.client.create_model_version(self.name, source, run.run_id, all_tags).version)
+        summary = f"{tags.get('kgrec.model')}, fitted on {tags.get('kgrec.fitted_on')}."
+        version = self.client.create_model_version(self.name, source, run.run_id, all_tags, description=summary)
+        return str(version.version)
 
     def share_files(self, model: Path, tags: Mapping[str, str]) -> None:
         """Store once what a new version has in common with those that have an alias.
@@ -211,7 +213,7 @@ class TrackedRun:
         self.epochs.append((epoch, figures))
         self.log_metrics(figures, epoch)
 
-    def register(self, folder: Path, alias: str, tags: Mapping[str, str]) -> dict[str, str]:
+    def register(self, folder: Path, alias: str | None, tags: Mapping[str, str]) -> dict[str, str]:
         """Register the bundle in `folder`. The version exists only once all its files are in place."""
         packaged = folder / MODEL
         save_pyfunc(folder / BUNDLE, packaged)
@@ -221,7 +223,8 @@ class TrackedRun:
             self.registry.share_files(stored, tags)
             share_files(folder / BUNDLE, [stored / BUNDLE])
         number = self.registry.add_version(self, tags)
-        self.registry.set_alias(alias, number)
+        if alias:
+            self.registry.set_alias(alias, number)
         # In the output, so that a version registered anew counts as a change downstream.
         (folder / "version.txt").write_text(f"{number} {self.run_id}\n")
         return {"version": number, "mlflow run": self.run_id}

@@ -16,6 +16,7 @@ from kgrec.assets.summary import Summary
 from kgrec.assets.tracking.registry import BUNDLE
 from kgrec.assets.training.cost import measured
 from kgrec.assets.training.embedding import stored_embeddings
+from kgrec.assets.training.gate import write_gate
 from kgrec.assets.training.leaderboard import write_metrics
 from kgrec.assets.training.results import (
     protocol_counts,
@@ -35,7 +36,7 @@ VALIDATED = "validated"
 """In a sub-model's output under a time split: the fit on training rows, since the bundle has met later ones."""
 
 
-def train_model(workspace: Workspace, name: str, inputs: Inputs, out: Path) -> Summary:
+def train_model(workspace: Workspace, name: str, inputs: Inputs, out: Path, aliased: bool = True) -> Summary:
     dataset, objective = workspace.dataset(inputs), workspace.settings.objective
     unfitted = workspace.project.model(workspace.name, name)
     tags, supplies = provenance(workspace, unfitted, inputs), stored_supplies(workspace, inputs)
@@ -60,6 +61,7 @@ def train_model(workspace: Workspace, name: str, inputs: Inputs, out: Path) -> S
         tracked.log_metrics(figures | costs)
 
         write_metrics(out, name, metrics)
+        write_gate(out, results, objective, len(dataset.users))
         write_epochs(out, name, tracked.epochs)
         write_test_results(out, name, dataset, results["test"])
         if model is not validated and name in submodel_names(workspace):
@@ -67,7 +69,7 @@ def train_model(workspace: Workspace, name: str, inputs: Inputs, out: Path) -> S
             (out / VALIDATED / "model.json").write_text(json.dumps(save_model(validated, out / VALIDATED)))
         Bundle.evaluated(model, calibrator, dataset, dataset.before_test, **tags).save(out / BUNDLE)
         fitted_on = "training rows" if model is validated else "training and validation rows"
-        registration = tracked.register(out, name, tags | {"kgrec.fitted_on": fitted_on})
+        registration = tracked.register(out, name if aliased else None, tags | {"kgrec.fitted_on": fitted_on})
 
     protocol = protocol_counts(dataset)
     counts = {**registration, f"valid {objective}": metrics["valid"][objective], **costs, **protocol}

@@ -78,15 +78,15 @@ def tune(
 ) -> None:
     """Search a model's settings on validation. Later runs use the best."""
     from kgrec.assets.locking import home_lock
+    from kgrec.assets.promotion.standing import HEALTH
     from kgrec.assets.stages.workspace import Workspace
-    from kgrec.assets.training.loading import DATASET_INPUTS
     from kgrec.assets.tuning.tune import tune as search
     from kgrec.models.zoo import model_name
     from kgrec.pipelines.running import run_dataset
 
     project = open_project(config, overrides, dataset)
     model = project.model(dataset, model_name(model)).name
-    run_dataset(project, dataset, DATASET_INPUTS, overrides or []).raise_for_failure()
+    run_dataset(project, dataset, [HEALTH], overrides or []).raise_for_failure()
     workspace = Workspace(project, dataset)
     with home_lock(project.home):
         result = search(workspace, model, workspace.stored_inputs(), minutes, trials)

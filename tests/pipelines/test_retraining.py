@@ -1,16 +1,14 @@
 """What retraining does to the champion, on good data and on bad."""
 
 import json
-import shutil
 
+import dagster as dg
 import numpy as np
 import pandas as pd
 
-from kgrec.assets.project import load_project
-from kgrec.assets.promotion import champion as champion_stage
-from kgrec.assets.promotion.manual import promote
 from kgrec.models.recommender import Recommender
-from kgrec.pipelines.running import run_dataset
+from kgrec.pipelines.instance import open_instance
+from kgrec.pipelines.triggers import failure_sensor
 from tests.support.projects import recomputed
 
 
@@ -22,7 +20,7 @@ def test_fresh_data_is_promoted_and_forgets_a_deleted_rating_and_can_be_rolled_b
     shop.run()
     second = shop.registry.aliased("champion")
     assert str(second.version) != first
-    assert json.loads(second.tags["kgrec.comparison"]).keys() == {"the champion's gate", "today's gate"}
+    assert json.loads(second.tags["kgrec.comparison"])["rival's lead"] < 0
 
     def consumed(version):
         bundle = Recommender.load(f"models:/shop/{version}", shop.registry.uri).bundle
@@ -48,19 +46,30 @@ def test_fresh_data_is_promoted_and_forgets_a_deleted_rating_and_can_be_rolled_b
     )  # The copy's pruning left the original alone.
 
 
-def test_permuted_item_ids_leave_the_champion_alone(shop):
-    champion, answer = shop.champion, shop.recommend("--user", "u1")
+def test_corrupt_data_trains_nothing_and_calls_the_hook_once_a_run_until_it_is_accepted(shop):
+    aliases, heard = shop.registry.aliases(), shop.hook()
 
     def permute(ratings):
         items = ratings["item"].unique()
         return ratings.assign(item=ratings["item"].map(dict(zip(items, np.roll(items, 7), strict=True))))
 
     shop.edit_ratings(permute)
-    message = shop.run().stderr
-    challenger = shop.registry.aliased("challenger")
-    assert f"kgrec promote shop {challenger.version}" in message
-    assert "on the champion's gate rows" in challenger.tags["kgrec.reason"]
-    assert (shop.champion, shop.recommend("--user", "u1")) == (champion, answer)
+    for calls in (1, 2):
+        done = shop.run(fails=True)
+        assert "kgrec run shop --set promotion.max_fall=1" in done.stderr.splitlines()[-1]
+        assert [call[:25] for call in heard()] == ["shop Training is blocked,"] * calls
+    assert shop.registry.aliases() == aliases
+    with open_instance(shop.project) as instance:
+        failure_sensor(shop.project)(dg.build_sensor_context(instance))
+    shop.run("promotion.max_fall=1")
+    assert shop.champion != aliases["champion"]
+    assert len(heard()) == 2
+
+
+def test_another_split_and_threshold_give_a_new_champion(shop):
+    champion = shop.champion
+    shop.run("split.method=leave-last-out", "ratings.threshold=5")
+    assert shop.champion != champion
 
 
 def test_reordered_rows_retrain_nothing(shop):
@@ -68,43 +77,6 @@ def test_reordered_rows_retrain_nothing(shop):
     shop.edit_ratings(lambda ratings: ratings.sample(frac=1, random_state=0))
     assert recomputed(shop.run()) <= {"ratings", "catalogue", "interactions", "report"}
     assert shop.recommend("--user", "u1") == answer
-
-
-def test_a_changed_split_keeps_the_champion_until_it_is_promoted_by_hand(shop):
-    champion = shop.champion
-    assert "the split or the threshold changed" in shop.run("split.seed=1").stderr
-    assert shop.champion == champion
-    shop.kgrec("promote", "shop", "challenger")
-    assert shop.champion != champion
-    assert "stays champion" not in shop.run("split.seed=1").stderr
-
-
-def test_a_pin_set_during_the_refit_holds(shop, monkeypatch):
-    pinned, register_refit = shop.registry.aliases()["popularity"], champion_stage._register_refit
-
-    def refit_while_someone_rolls_back(*arguments):
-        promote(shop.registry, pinned, pinned=True)
-        return register_refit(*arguments)
-
-    monkeypatch.setattr(champion_stage, "_register_refit", refit_while_someone_rolls_back)
-    overrides = ["params.ease.regularisation=40"]
-    run_dataset(load_project(shop.project.config, overrides), "shop", ["champion"], overrides).raise_for_failure()
-    assert shop.champion == pinned
-
-
-def test_lost_model_files_are_trained_again(shop):
-    shutil.rmtree(shop.project.home / "artifacts")
-    done = shop.run()
-    assert {"popularity", "ease"} <= recomputed(done)
-    assert "kgrec promote shop" in done.stderr
-
-
-def test_a_sharp_fall_in_ratings_blocks_training_every_time(shop):
-    versions = shop.registry.aliases()
-    shop.edit_ratings(lambda ratings: ratings[: len(ratings) // 2])
-    for _ in range(2):
-        assert "Training is blocked: the ratings fell" in shop.run(fails=True).stderr
-    assert shop.registry.aliases() == versions
 
 
 def test_one_models_failure_keeps_the_others_results(shop):

@@ -1,4 +1,3 @@
-import json
 import time
 
 import dagster as dg
@@ -9,6 +8,7 @@ from kgrec.models.errors import KgrecError
 from kgrec.pipelines.failures import failure_messages
 from kgrec.pipelines.instance import open_instance
 from kgrec.pipelines.jobs import project_definitions
+from kgrec.pipelines.triggers import DATASET_TAG, TRIGGER_TAG, failure_sensor
 
 
 def test_the_sensor_waits_until_a_file_has_stopped_changing(new_shop):
@@ -59,12 +59,31 @@ def test_one_asset_alone_refuses_inputs_made_with_other_settings(shop):
     assert "splits is missing, or was made with other settings" in materialise_alone(shop, "champion", "split.seed=1")
 
 
-def test_one_asset_alone_cannot_get_past_a_blocking_check(shop):
-    manifest = shop.project.tables("shop") / "champion" / "current.json"
-    stored = json.loads(manifest.read_text())
-    stored["summary"]["counts"]["baseline ratings"] *= 2
-    manifest.write_text(json.dumps(stored))
-    assert "Training is blocked" in materialise_alone(shop, "ease")
+def test_one_asset_alone_cannot_get_past_a_blocking_check_and_the_hook_hears_of_the_refusal(shop):
+    heard, champion = shop.hook(), shop.registry.aliased("champion")
+    shop.registry.client.set_model_version_tag("shop", champion.version, "kgrec.health", '{"link rate": 0.9}')
+    assert "the link rate fell" in materialise_alone(shop, "health", "promotion.max_fall=0.2")
+    assert "Training is blocked" in materialise_alone(shop, "ease", "promotion.max_fall=0.2")
+    with open_instance(shop.project) as instance:
+        for _ in range(3):
+            failure_sensor(shop.project)(dg.build_sensor_context(instance))
+    assert [call[:24] for call in heard()] == ["shop Training is blocked"]
+
+
+def test_each_failure_is_heard_once_though_the_hook_hangs(new_shop, monkeypatch):
+    monkeypatch.setattr("kgrec.pipelines.failures.HOOK_SECONDS", 3)
+    heard, job = new_shop.hook("time.sleep(60)"), project_definitions(new_shop.project).resolve_job_def("retrain_shop")
+    sensor, tags = failure_sensor(new_shop.project), {DATASET_TAG: "shop", TRIGGER_TAG: "schedule"}
+    with open_instance(new_shop.project) as instance:
+        for cause in ("first", "second"):
+            run = instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags=tags)
+            instance.report_run_failed(run, cause)
+        for calls in (1, 2):
+            with pytest.raises(dg.Failure, match="timed out"):
+                sensor(dg.build_sensor_context(instance))
+            assert len(heard()) == calls
+        sensor(dg.build_sensor_context(instance))
+    assert heard() == ["shop first", "shop second"]
 
 
 def materialise_alone(shop, asset, *overrides):

@@ -58,6 +58,15 @@ class Folder:
         config = self.path / "kgrec.toml"
         config.write_text(f"{line}\n{config.read_text()}" if top else f"{config.read_text()}{line}\n")
 
+    def hook(self, then="pass"):
+        """Set on_failure to note each call and `then` run some Python. Returns a function that lists the calls."""
+        heard = self.path / "heard.txt"
+        heard.touch()
+        note = "print(os.environ['KGREC_DATASET'], os.environ['KGREC_MESSAGE'].splitlines()[0], file=heard, flush=True)"
+        program = f"import os, time; heard = open('heard.txt', 'a'); {note}; {then}"
+        self.set(f"on_failure = {json.dumps([sys.executable, '-c', program])}", top=True)
+        return lambda: heard.read_text().splitlines()
+
     def edit_ratings(self, change):
         path = self.path / "ratings.csv"
         change(pd.read_csv(path, dtype={"item": str})).to_csv(path, index=False)
