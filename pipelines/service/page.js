@@ -120,22 +120,29 @@ function pathOf({ liked, path }) {
   return make("div", { className: "path chips" }, node(liked.title), steps);
 }
 
+function reasonOf(reason) {
+  const text = reason.text.replace(/ \((collaborative|popularity)\)$/, ""), cited = reason.liked?.title;
+  const at = cited ? text.indexOf(` ${cited}`) + 1 : 0;
+  const words = at ? [text.slice(0, at), make("b", {}, cited), text.slice(at + cited.length)] : text;
+  return make("li", { className: `reason ${reason.kind}` }, make("p", {}, words), reason.path.length > 0 && pathOf(reason));
+}
+
 function placeOf(place, other) {
   const cell = (value) => (Array.isArray(value) ? value.join(", ") : `${value}`.replace(/T00:00:00\+00:00$/, ""));
   const known = Object.entries(place.attributes).filter(([, value]) => value !== null && cell(value) && cell(value).length < 80);
-  const about = [`id ${place.item}`, ...known.slice(0, 4).map(([name, value]) => `${name} ${cell(value)}`)].join(" · ");
-  const reasons = place.reasons.map((reason) =>
-    make("li", { className: `reason ${reason.kind}` }, make("p", {}, reason.text), reason.path.length > 0 && pathOf(reason)));
+  const pairs = [...known.slice(0, 4), ["id", place.item]];
+  const about = make("p", { className: "about" }, pairs.map(([name, value]) => make("span", {}, quiet(name), ` ${cell(value)}`)));
+  const reasons = place.reasons.map(reasonOf);
   const similar = button("Similar", () => goAndRead({ similar: place.item }), { ariaLabel: `Items similar to ${place.title}` });
   const picker = button("+ Pick", () => goAndRead(pick(place.item)), { ariaLabel: `Pick ${place.title}` });
   const there = other?.items.find(({ item }) => item === place.item);
   const move = other && make("span", { className: `move ${there ? "" : "only"}` }, there ? `#${there.rank} there` : "only here");
   const why = other
-    ? make("details", { className: "why" }, make("summary", {}, "Why"), quiet(about, "p"), make("ul", {}, reasons))
+    ? make("details", { className: "why" }, make("summary", {}, "Why"), about, make("ul", {}, reasons))
     : make("ul", { className: "why" }, reasons);
   return make("li", { className: "place" },
     make("span", { className: "rank" }, place.rank),
-    make("div", {}, make("h4", {}, place.title, " ", move), !other && quiet(about, "p")),
+    make("div", {}, make("h4", {}, place.title, " ", move), !other && about),
     make("div", { className: "actions" }, similar, picker), why);
 }
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from fastapi import FastAPI, Query, Response
 
 from kgrec.models.errors import KgrecError
+from kgrec.models.recommender import Recommender
 from kgrec.models.serving.events import MAX_NAME_LENGTH
 from kgrec.pipelines.service.follower import Follower
 from kgrec.pipelines.service.lanes import Lane
@@ -55,15 +56,15 @@ def add_page(app: FastAPI, follower: Follower, lane: Lane) -> None:
 
     @app.get("/overview", response_model=Overview)
     async def overview() -> Response:
-        """The columns that rules may name, the standing rules, and the versions that may be compared."""
+        """The columns worth a rule, the standing rules, and the versions that may be compared."""
 
         def work() -> Overview:
             recommender, aliases = follower.served.recommender, {}
             with suppress(KgrecError):  # /health says what is wrong with the registry.
                 aliases = follower.aliases()
             columns = recommender.attributes.columns.items()
-            filled = [_described(name, column) for name, column in columns if column.null_count < len(column)]
-            return Overview(filled, recommender.rules.model_dump(exclude_defaults=True), aliases)
+            telling = [_described(name, column) for name, column in columns if _tells_apart(column, recommender)]
+            return Overview(telling, recommender.rules.model_dump(exclude_defaults=True), aliases)
 
         return await lane.reply(work)
 
@@ -73,6 +74,13 @@ def _giving(content: bytes, kind: str) -> Callable[[], Awaitable[Response]]:
         return Response(content, headers=HEADERS, media_type=kind)
 
     return give
+
+
+def _tells_apart(column: pa.Array, recommender: Recommender) -> bool:
+    """A flag such as `in_stock` is the same for all that can be listed."""
+    if pa.types.is_boolean(column.type):
+        return len(column.filter(recommender.attributes.available).unique()) > 1
+    return column.null_count < len(column)
 
 
 def _described(name: str, column: pa.Array) -> Column:
