@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import sysconfig
 import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -45,8 +44,7 @@ def cluster(tmp_path, monkeypatch):
     }
     # Executors get a Python with the libraries but, as it reads no .pth file, without an editable kgrec.
     python = tmp_path / "python"
-    libraries = sysconfig.get_path("purelib")
-    python.write_text(f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH:{libraries}" exec "{sys.executable}" -S "$@"\n')
+    python.write_text(f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH:{home.parent}" exec "{sys.executable}" -S "$@"\n')
     python.chmod(0o755)
     monkeypatch.setenv("PYSPARK_PYTHON", str(python))
 
