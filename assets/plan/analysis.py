@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from functools import partial
 
+from kgrec.assets.promotion.standing import FORWARD_TEST
 from kgrec.assets.reporting.finished_studies import STUDY_PREFIX, finished_studies
 from kgrec.assets.reporting.page import PAGE, templates
 from kgrec.assets.reporting.report import shown_outputs, write_report
 from kgrec.assets.stages.stage import Stage
 from kgrec.assets.stages.workspace import Workspace
-from kgrec.assets.storage.store import Output
+from kgrec.assets.storage.store import Output, Store
 from kgrec.assets.studies.definitions import STUDIES
 from kgrec.assets.studies.running import distinct_fits, run_study
-from kgrec.assets.tracking.registry import CHAMPION
 from kgrec.assets.training.loading import DATASET_INPUTS
 from kgrec.models.errors import KgrecError, unknown_name
 
@@ -26,9 +26,9 @@ def analysis_stages(workspace: Workspace) -> Iterator[Stage]:
         "One page with the leaderboard, the tests, the slices, the data's story and the finished studies.",
         partial(write_report, workspace, graph_fits),
         code=(write_report.__module__,),
-        needs=("ratings", *DATASET_INPUTS, *settings.models, "champion"),
+        needs=("ratings", *DATASET_INPUTS, *settings.models, FORWARD_TEST, "champion"),
         settings=[settings.model_dump(include={"models", "objective", "published"}), graph_fits, templates()],
-        sources=partial(_shown_in_report, workspace),
+        sources=partial(_shown_in_report, workspace.store),
         still_holds=partial(_is_in_mlflow, workspace),
         metadata=lambda output: {"file": output.folder / PAGE},
     )
@@ -38,10 +38,10 @@ def _is_in_mlflow(workspace: Workspace, output: Output) -> bool:
     return workspace.registry.has_run(output.summary.counts["mlflow run"])
 
 
-def _shown_in_report(workspace: Workspace) -> list[object]:
-    """The funnel can change while the splits do not, a study is shown without being needed, and an alias can move."""
-    outputs = shown_outputs(workspace.store) | finished_studies(workspace.store)
-    return [{name: output.fingerprint for name, output in outputs.items()}, workspace.registry.aliases().get(CHAMPION)]
+def _shown_in_report(store: Store) -> dict[str, str]:
+    """The funnel can change while the splits do not, and a study is shown without being needed."""
+    outputs = shown_outputs(store) | finished_studies(store)
+    return {name: output.fingerprint for name, output in outputs.items()}
 
 
 def _study_stage(workspace: Workspace, name: str) -> Stage:

@@ -1,27 +1,26 @@
 """What is serving, what won this run, and how earlier champions did once they were in service."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import Any
 
-from kgrec.assets.reporting.accuracy import best_first
+from kgrec.assets.reporting.accuracy import INTERVAL, MODEL, best_first
+from kgrec.assets.reporting.charts import Chart, Panel, Series
 from kgrec.assets.reporting.outcomes import Outcome
-from kgrec.assets.reporting.page import Headline
-from kgrec.assets.reporting.table import metric_name
-from kgrec.assets.tracking.registry import CHAMPION, Registry
+from kgrec.assets.reporting.page import Headline, Section
+from kgrec.assets.reporting.table import CHANGE, COUNT, FIGURE, Column, Row, Table, metric_name
+
+LINE_COLOURS = (("champion", 0), ("trending", 4))
 
 
-def serving_headline(registry: Registry, decision: Mapping[str, Any]) -> Headline:
-    """The alias says what serves. The run's decision may have been overruled by hand."""
-    if (champion := registry.aliased(CHAMPION)) is None:
-        return Headline("Serving", "Nothing", "No version has the alias champion.")
-    candidate = f"This run's winner is version {decision['version']}, {decision['model']}."
-    if str(champion.version) == decision["version"]:
-        detail = f"It is this run's winner, fitted on {champion.tags['kgrec.fitted_on']}."
-    elif decision["promoted"]:
-        detail = f"It was put there by hand. {candidate}"
+def serving_headline(decision: Mapping[str, Any]) -> Headline:
+    """`decision` is the champion asset's counts, which are made anew whenever the alias has moved."""
+    detail = f"This run's winner is version {decision['version']}, {decision['model']}."
+    if decision["serving version"] == decision["version"]:
+        detail = f"It is this run's winner: {decision['reason']}."
     else:
-        detail = f"{candidate} It was not promoted: {decision['reason']}."
-    return Headline("Serving", f"Version {champion.version}: {champion.tags['kgrec.model']}", detail)
+        detail += f" It does not serve: {decision['reason']}."
+    return Headline("Serving", f"Version {decision['serving version']}: {decision['serving model']}", detail)
 
 
 def winner_headline(winner: Outcome, outcomes: Sequence[Outcome], objective: str) -> Headline:
@@ -31,3 +30,35 @@ def winner_headline(winner: Outcome, outcomes: Sequence[Outcome], objective: str
         best = best_first(baselines, "valid", objective)[0]
         detail += f" The baseline {best.model} has {best.estimates[objective].value:.4f}."
     return Headline(f"Test {metric_name(objective)} of the winner, {winner.model}", f"{test.value:.4f}", detail)
+
+
+def forward_section(days: Sequence[Row]) -> Section:
+    """`days` is the forward test's history, oldest first."""
+    lead = (
+        "Each retraining first scores the outgoing champion on what happened after it was trained, beside what was "
+        "trending then. No model has seen those events, so this figure cannot leak."
+    )
+    if not days:
+        return Section("In service", [], f"{lead} The first one comes with the first retraining on new events.")
+    panels = []
+    for metric in dict.fromkeys(day["metric"] for day in days):
+        chosen = [day for day in days if day["metric"] == metric]
+        dates = [date.fromisoformat(day["day"]) for day in chosen]
+        lines = [Series(name, dates, [day[name] for day in chosen], colour=colour) for name, colour in LINE_COLOURS]
+        panels.append(Panel("lines", f"{metric_name(metric)} on later events", lines))
+    columns = [
+        Column("day", "Events until"),
+        Column("version", "Version"),
+        MODEL,
+        Column("metric", "Metric"),
+        Column("users", "Users", COUNT),
+        Column("champion", "Champion", FIGURE),
+        Column("trending", "Trending", FIGURE),
+        Column("difference", "Difference", CHANGE, "margin"),
+    ]
+    rows = [
+        day | {"metric": metric_name(day["metric"]), "difference": day["champion"] - day["trending"]}
+        for day in reversed(days)
+    ]
+    table = Table("in-service", "By day, the newest first", columns, rows, INTERVAL)
+    return Section("In service", [Chart("The champion and trending over the days", panels), table], lead)

@@ -1,7 +1,7 @@
 """Drawing a chart with matplotlib. No window opens, and no global setting is left changed."""
 
 import io
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 import matplotlib
@@ -97,6 +97,9 @@ def _lines(axes: Axes, panel: Panel) -> None:
     if named:
         axes.set_xticks(range(len(named)), named, rotation=60 if len(named) > MOST_LEVEL_LABELS else 0)
     elif isinstance(panel.categories[0], date):
+        # With less than a few days in view, the ticks would be hours.
+        axes.set_xlim(min(panel.categories) - timedelta(1), max(panel.categories) + timedelta(1))
+        axes.set_ylim(bottom=0)
         axes.xaxis.set_major_locator(days := AutoDateLocator(minticks=2, maxticks=6))
         axes.xaxis.set_major_formatter(ConciseDateFormatter(days))
     else:

@@ -1,14 +1,17 @@
 """The report asset."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+from kgrec.assets.promotion.forward import read_history
+from kgrec.assets.promotion.standing import FORWARD_TEST, INCUMBENT
 from kgrec.assets.reporting.accuracy import best_first, leaderboard_section
 from kgrec.assets.reporting.behaviour import cost_section, curves_section, slice_tables, variety_section
-from kgrec.assets.reporting.champion import serving_headline, winner_headline
+from kgrec.assets.reporting.champion import forward_section, serving_headline, winner_headline
 from kgrec.assets.reporting.data_quality import facts_headline, funnel_section, graph_section
 from kgrec.assets.reporting.finished_studies import finished_studies, study_blocks, study_or_hint
 from kgrec.assets.reporting.graph_verdict import NO_GRAPH, graph_verdict
@@ -58,19 +61,26 @@ def build_page(workspace: Workspace, graph_fits: Collection[str], inputs: Inputs
     name, settings, objective = workspace.name, workspace.settings, workspace.settings.objective
     dataset, outputs = workspace.dataset(inputs), shown_outputs(workspace.store)
     reader, champion = OutcomeReader(dataset, objective), outputs["champion"].summary.counts
-    outcomes = best_first([reader.read(model, outputs[model]) for model in settings.models], "test", objective)
-    winner = next(each for each in outcomes if each.model == champion["model"])
+    by_asset = {model: reader.read(model, outputs[model]) for model in settings.models}
+    if champion["evaluated by"] == INCUMBENT:  # The champion's recipe, which `models` no longer holds.
+        incumbent = reader.read(champion["model"], outputs[INCUMBENT])
+        by_asset[INCUMBENT] = replace(incumbent, model=f"{incumbent.model} ({INCUMBENT})")
+    outcomes, winner = best_first(list(by_asset.values()), "test", objective), by_asset[champion["evaluated by"]]
     studies = finished_studies(workspace.store)
     study = partial(study_or_hint, studies, name)
 
-    headlines = [serving_headline(workspace.registry, champion), winner_headline(winner, outcomes, objective)]
-    sections = [leaderboard_section(outcomes, objective), protocol_section(dataset, winner.counts)]
+    headlines = [serving_headline(champion), winner_headline(winner, outcomes, objective)]
+    sections = [
+        leaderboard_section(outcomes, objective),
+        forward_section(read_history(inputs[FORWARD_TEST]).to_pylist()),
+        protocol_section(dataset, by_asset[settings.models[0]].counts),
+    ]
     if winner.repeats:
         sections.append(repeats_section(outcomes))
     if dataset.traits.sequential:
         sections.append(newcomers_section(outcomes))
     if len(dataset.catalogue.graph.triples):
-        judged = _graph_models(winner, outcomes, objective)
+        judged = [model for model in _graph_models(winner, outcomes, objective) if model in settings.models]
         verdict, evidence = graph_verdict(name, judged, objective, studies.get("graph"), graph_fits)
         headlines += [verdict, facts_headline(dataset)]
         sections += [evidence, graph_section(dataset, outputs)]
