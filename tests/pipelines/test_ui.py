@@ -20,12 +20,12 @@ QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update"
 
 @contextmanager
 def ui(folder):
-    """Yields Dagster's address. It checks that all listens on loopback, and that Ctrl-C leaves nothing behind."""
+    """Yields Dagster's address and the command's output. It checks that all listens on loopback, and that Ctrl-C leaves nothing behind."""
     port, mlflow_port = free_port(), free_port()
     with folder.started("ui", f"--port={port}", f"--mlflow-port={mlflow_port}", stdout=subprocess.PIPE) as process:
         assert process.stdout.readline().startswith(b"Dagster: ")
         assert httpx.get(f"http://127.0.0.1:{mlflow_port}/health").status_code == 200
-        yield f"http://127.0.0.1:{port}"
+        yield f"http://127.0.0.1:{port}", process.stdout
         family = psutil.Process(process.pid).children(recursive=True)
         pids = {child.pid for child in family}
         listening = [each for each in psutil.net_connections() if each.status == "LISTEN" and each.pid in pids]
@@ -34,10 +34,19 @@ def ui(folder):
     wait_until(lambda: not any(child.is_running() and child.status() != "zombie" for child in family))
 
 
-def test_materialize_all_in_a_browser_ends_with_the_metric_table(new_shop, tmp_path):
+def unsynced(address):
+    answer = httpx.post(
+        f"{address}/graphql", json={"query": "{ assetNodes { assetKey { path } staleStatus } }"}, timeout=120
+    )
+    return {
+        node["assetKey"]["path"][-1] for node in answer.json()["data"]["assetNodes"] if node["staleStatus"] == "STALE"
+    }
+
+
+def test_materialize_all_in_a_browser_leads_to_the_report_and_later_changes_show(new_shop, tmp_path):
     if (chromium := shutil.which("chromium")) is None:
         pytest.skip("Chromium is not installed")
-    with ui(new_shop) as address, sync_playwright() as playwright:
+    with ui(new_shop) as (address, printed), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET_BROWSER)
         page = browser.new_page(viewport={"width": 1600, "height": 1100})
         page.set_default_timeout(120_000)
@@ -58,6 +67,21 @@ def test_materialize_all_in_a_browser_ends_with_the_metric_table(new_shop, tmp_p
         expect(page.get_by_role("columnheader", name="ndcg_at_20").first).to_be_visible(timeout=120_000)
         expect(page.get_by_role("cell", name="popularity", exact=True).first).to_be_visible()
         page.screenshot(path=tmp_path / "metrics.png")
+
+        links = {name: link for name, link, *_ in (printed.readline().decode().split() for _ in range(2))}
+        page.goto(links["MLflow:"])
+        expect(page.get_by_role("link", name="popularity", exact=True).first).to_be_visible(timeout=120_000)
+        page.goto(links["Report:"])
+        report = page.frame_locator("iframe.mlflow-html-iframe")
+        report.get_by_role("link", name="Data funnel").click()
+        expect(report.get_by_role("heading", name="Data funnel")).to_be_in_viewport()
+        page.goto("about:blank")
+
+        assert not unsynced(address)
+        new_shop.edit_ratings(lambda ratings: ratings[1:])
+        new_shop.set("params.ease.regularisation = 7")
+        wait_until(lambda: {"ratings", "ease"} <= unsynced(address), pause=2)
+        assert "popularity" not in unsynced(address)
     assert new_shop.champion
 
 
