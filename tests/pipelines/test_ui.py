@@ -20,7 +20,7 @@ QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update"
 
 @contextmanager
 def ui(folder):
-    """Yields Dagster's address and the command's output. It checks that all listens on loopback, and that Ctrl-C leaves nothing behind."""
+    """Yields Dagster's address and the output. All must listen on loopback, and Ctrl-C must leave nothing behind."""
     port, mlflow_port = free_port(), free_port()
     with folder.started("ui", f"--port={port}", f"--mlflow-port={mlflow_port}", stdout=subprocess.PIPE) as process:
         assert process.stdout.readline().startswith(b"Dagster: ")

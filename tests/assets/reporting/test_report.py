@@ -12,6 +12,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from kgrec.assets.reporting.accuracy import paired_tests
+from kgrec.assets.reporting.champion import forward_section
+from kgrec.assets.reporting.charts import image
 from kgrec.assets.reporting.outcomes import variety
 from kgrec.assets.tables import read_table
 from kgrec.models.data.dataset import Part
@@ -142,7 +144,7 @@ def test_a_study_shows_once_it_is_finished_and_until_the_data_changes(tmp_path):
     assert computed and hint not in Parsed(report.folder).text
     assert table(report, "study-seeds")["recall_at_50"].equals(table(report, "leaderboard")["recall_at_50"])
 
-    other_data = stored_workspace(tmp_path, planted_dataset(seed=1), *settings)
+    other_data = stored_workspace(tmp_path, planted_dataset(seed=1), *settings, "promotion.max_fall=1")
     assert hint in Parsed(bring_up(other_data, "report")[0].folder).text
 
 
@@ -236,6 +238,26 @@ def test_on_an_event_log_repeats_and_newcomers_are_shown_apart(tmp_path):
     # Only the lists with repeats off know that another edition of an item is no new one.
     assert shown["new_items_alone"] == pytest.approx(expected.pop("new_items_alone"), abs=0.005)
     assert shown[expected.index].to_dict() == pytest.approx(expected.to_dict(), abs=1e-5)
+
+
+def test_each_champions_score_on_later_events_is_plotted_beside_trending():
+    figures = {"version": "3", "model": "ease", "metric": "ndcg_at_20", "users": 9, "trending": 0.1, "margin": 0.05}
+    days = [figures | {"day": "2011-11-03", "champion": 0.3}, figures | {"day": "2011-11-05", "champion": 0.25}]
+    chart, by_day = forward_section(days).blocks
+    assert [(line.name, line.y) for line in chart.panels[0].series] == [
+        ("champion", [0.3, 0.25]),
+        ("trending", [0.1, 0.1]),
+    ]
+    assert b"Nov" in image(chart.panels, "svg")
+    assert [str(row[-1]) for row in by_day.cells()] == ["+0.1500 ± 0.0500", "+0.2000 ± 0.0500"]
+
+
+def test_a_winner_that_left_the_models_is_still_reported(tmp_path):
+    bring_up(stored_workspace(tmp_path, planted_dataset(), 'models=["item-knn"]', "refit=false"), "champion")
+    workspace = stored_workspace(tmp_path, planted_dataset(), 'models=["popularity"]', "refit=false")
+    with workspace.project.config.open("a") as config:  # As an override alone, the change would be a trial.
+        config.write('models = ["popularity"]')
+    assert "of the winner, item-knn (incumbent)" in Parsed(bring_up(workspace, "report")[0].folder).text
 
 
 def test_planning_does_not_import_matplotlib():
