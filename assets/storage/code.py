@@ -54,7 +54,7 @@ def _source(module: str) -> Path | None:
     depth = 2 if parts[0] == "kgrec" else 1
     top = sys.modules.get(".".join(parts[:depth])) or import_module(".".join(parts[:depth]))
     if not hasattr(top, "__path__"):
-        return Path(top.__file__) if len(parts) == depth and getattr(top, "__file__", None) else None
+        return Path(str(top.__file__)) if len(parts) == depth and getattr(top, "__file__", None) else None
     stems = [Path(folder, *parts[depth:]) for folder in top.__path__]
     return next(
         (path for stem in stems for path in (stem / "__init__.py", stem.with_suffix(".py")) if path.is_file()), None

@@ -99,7 +99,7 @@ def _delete_but(registry: Registry, versions: list[ModelVersion], kept: set[str]
         if folder and (folder.path or folder.uri) in used:
             continue
         # Files first: if this is cut short, the version is still there to say where the rest are.
-        if folder and version.source.endswith(f"/{version.run_id}/artifacts/{MODEL}"):
+        if folder and str(version.source).endswith(f"/{version.run_id}/artifacts/{MODEL}"):
             folder.delete()
         registry.client.delete_model_version(registry.name, version.version)
         removed.append(str(version.version))

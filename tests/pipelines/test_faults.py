@@ -1,11 +1,15 @@
 """Crashes, a full disk and rival runs."""
 
 import os
+import shutil
 import signal
 import subprocess
 
 import pytest
 
+from kgrec.assets.storage.store import Store
+from kgrec.assets.views import stored_table
+from kgrec.models.errors import KgrecError
 from kgrec.models.recommender import Recommender
 from kgrec.pipelines.instance import open_instance
 from tests.support.projects import recomputed
@@ -74,6 +78,23 @@ def test_a_moved_home_serves_and_trains_where_it_now_is(shop, tmp_path):
     assert "popularity" not in recomputed(shop.run("params.ease.regularisation=40"))
     assert shop.recommend("--user", "u1", "--model", "ease")
     assert not old.exists()
+
+
+def test_one_run_mends_a_damaged_home_and_leaves_out_a_forgotten_user(shop):
+    assert "Erased 1 of 1 users" in shop.kgrec("forget", "shop", "u17").stdout
+    registry, store = shop.registry, Store(shop.project.tables("shop"))
+    registry.set_pinned(True)
+    next((store.require("splits").folder / "low_ratings.parquet").glob("*.parquet")).unlink()
+    shutil.rmtree(store.require("links").folder)
+    (store.root / "champion" / "current.json").write_text("")
+    (registry.folder(registry.aliased("champion")).path / "bundle" / "data.npz").unlink()
+    with pytest.raises(KgrecError, match="kgrec run"):
+        answer(shop)
+
+    assert {"links", "splits", "champion"} <= recomputed(shop.run())
+    assert answer(shop).items
+    assert "u17" not in Recommender.load("models:/shop@champion", registry.uri).users
+    assert "u17" not in stored_table(shop.project, "shop", "ratings")[0].read_all()["user"].to_pylist()
 
 
 def test_a_full_disk_gets_one_message_and_loses_nothing(trained_shop, tmp_path):

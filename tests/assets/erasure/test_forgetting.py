@@ -68,7 +68,7 @@ def test_no_byte_of_the_home_names_a_forgotten_user_then_or_after_the_next_run(t
     users = [PERSON if place == number else user for place, user in enumerate(dataset.users.ids)]
     for title in ("Earlier {}", "Film {}"):
         named = replace(dataset, users=Vocabulary(users))
-        workspace = stored_workspace(tmp_path, named, 'models=["popularity"]', title=title)
+        workspace = stored_workspace(tmp_path, named, 'models=["popularity"]', "promotion.max_fall=1", title=title)
         bring_up(workspace, "champion")
     registry, store, home = workspace.registry, workspace.store, workspace.project.home
     visits = f"{PERSON},i009,2024-01-05,own\n,i010,2024-01-05,own\n{PERSON},i1,2024-01-05,kiosk\n"
