@@ -12,6 +12,7 @@ from benchmarks.datasets import load, prepared
 from kgrec.models import Recommendation, Recommender
 from kgrec.models.arrays import Array
 from kgrec.models.bundle import Bundle
+from kgrec.models.serving.histories import Histories
 from kgrec.models.serving.profiles import as_users
 
 LEAST_LIKES = 6
@@ -40,13 +41,15 @@ def trials(bundle: Bundle, n_users: int) -> Iterator[dict[str, float]]:
     triples = {(ids[head], relations[relation], ids[tail]) for head, relation, tail in catalogue.graph.triples.tolist()}
     eligible = np.flatnonzero(np.diff(likes.indptr)[: bundle.n_trained_users] >= LEAST_LIKES)
     for user in random.permutation(eligible)[:n_users]:
-        liked, started = likes[[user]].indices, time.process_time()
+        profile = Histories(recommender.indexes, recommender.types, None).profile(bundle.users.ids[user])
+        liked, started = profile.liked, time.process_time()
         answer = recommender.recommend(bundle.users.ids[user], k=PLACES, explain=True)
         milliseconds = 1000 * (time.process_time() - started)
         for place in answer.items:
             removed = removals(bundle, liked, place, random)
-            histories = [liked, *(np.setdiff1d(liked, items) for items in removed.values())]
-            scores = bundle.model.score_items(as_users([user] * len(histories), histories, len(catalogue.items)))
+            own_likes = profile.likes
+            histories = [own_likes, *(own_likes.where(~np.isin(own_likes.items, gone)) for gone in removed.values())]
+            scores = bundle.model.score_items(as_users([profile] * len(histories), len(catalogue.items), histories))
             own = scores[:, catalogue.items.numbers([place.item])[0]]
             falls = dict(zip(removed, (own[0] - own[1:]) / scores[0].std(), strict=True))
             facts = [(fact.head, fact.relation, fact.tail) for reason in place.reasons for fact in reason.path]

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple, Protocol
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from kgrec.models.data.events import PLAIN, PURCHASE, RATING, RETURN, event_weight
+from kgrec.models.data.interactions import DAY
 from kgrec.models.data.traits import LogTraits
 from kgrec.models.errors import KgrecError
 from kgrec.models.settings import StrictSettings
@@ -15,6 +16,7 @@ from kgrec.models.settings import StrictSettings
 MAX_NAME_LENGTH = 500
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 CLOCK_ERROR = timedelta(days=1)
+SAME_MOMENT = 5 * 60_000
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 
@@ -28,6 +30,12 @@ class Event(NamedTuple):
     """Milliseconds since 1970, UTC."""
     rating: float | None = None
     quantity: float | None = None
+
+
+def is_same_moment(posted: Any, filed: Any) -> Any:
+    """For arrays of times. The service and the shop stamp one event by two clocks, and an export may give only days."""
+    lag = posted - filed
+    return (abs(lag) <= SAME_MOMENT) | (filed % DAY == 0) & (lag >= 0) & (lag < DAY)
 
 
 class EventSource(Protocol):

@@ -78,7 +78,8 @@ class Explainer:
         path = self.paths.between(liked, item) if is_unrated or share >= LEAST_SHARE else []
         kind: ReasonKind = "graph" if is_unrated or share > 1 - LEAST_SHARE else "both"
         if is_unrated:
-            text, graph_drop = likeness_text(opening, path, self.similarity.likeness.words.of(liked)[item] > 0), drop
+            likeness, graph_drop = self.similarity.likeness, drop
+            text = likeness_text(opening, path, likeness.words.of(liked)[item] > likeness.facts.of(liked)[item])
         else:
             kind = kind if share >= LEAST_SHARE else "collaborative"
             text = reason_text(kind, opening, path, self.audience.of([liked, item], verb))

@@ -11,9 +11,9 @@ from kgrec.models.data import Interactions, Users
 from kgrec.models.data.events import event_verb
 from kgrec.models.data.queries import NEWCOMER
 from kgrec.models.data.vocabulary import UNKNOWN
-from kgrec.models.serving.events import Event, EventSource, EventTypes, StatedEvent
+from kgrec.models.serving.events import Event, EventSource, EventTypes, StatedEvent, is_same_moment
 from kgrec.models.serving.indexes import Indexes
-from kgrec.models.serving.lookup import Id, Names, as_id
+from kgrec.models.serving.lookup import Id, Names
 from kgrec.models.serving.profiles import Profile, plain_likes
 from kgrec.models.serving.results import Basis
 from kgrec.models.serving.settings import checked, listed
@@ -25,11 +25,11 @@ Session = Iterable[Any] | str
 class Histories:
     def __init__(self, indexes: Indexes, types: EventTypes, posted: EventSource | None) -> None:
         self.bundle, self.lookup, self.likeness = indexes.bundle, indexes.lookup, indexes.likeness
-        self.types, self.posted = types, posted
+        self.types, self.posted, self.user_id = types, posted, indexes.user_id
 
     def profile(self, user: Id | None, liked: Names = (), session: Session = ()) -> Profile:
         """The session follows the user's history, and the liked items follow that."""
-        bundle, user = self.bundle, None if user is None else as_id(user)
+        bundle, user = self.bundle, None if user is None else self.user_id(user)
         is_hidden = user is None or (self.posted is not None and self.posted.is_forgotten(user))
         number = NEWCOMER if is_hidden else int(bundle.users.numbers([str(user)])[0])
         past = bundle.history.take(slice(number, number + 1)) if number != NEWCOMER else NO_EVENTS
@@ -84,10 +84,11 @@ class Histories:
                 rows.append((item, time * timed, types.index(str(event.event)), weight, quantity))
         if not rows:
             return past
-        met = {row[:3] for row in rows}
-        own = zip(past.items.tolist(), past.times.tolist(), past.events.tolist(), strict=True)
-        past = past.where(np.array([key not in met for key in own], bool))
-        both = _one_user(past, Interactions.of(np.zeros(len(rows)), 1, *map(np.array, zip(*rows, strict=True))))
+        fresh = Interactions.of(np.zeros(len(rows)), 1, *map(np.array, zip(*rows, strict=True)))
+        old, new = np.nonzero(past.items[:, None] == fresh.items)
+        is_met = (past.events[old] == fresh.events[new]) & is_same_moment(fresh.times[new], past.times[old])
+        past = past.where(np.bincount(old[is_met], minlength=len(past.items)) == 0)
+        both = _one_user(past, fresh)
         order = np.argsort(both.times, kind="stable")
         both = Interactions(both.offsets, *(getattr(both, name)[order] for name in _COLUMNS))
         return _without_partial_returns(both, np.flatnonzero((both.weights < 0) & (order >= len(past.items))), types)

@@ -8,7 +8,7 @@ from kgrec.models.data.catalogue import Catalogue
 from kgrec.models.lists.cold_start import Ranker
 from kgrec.models.serving.audience import Audience
 from kgrec.models.serving.explanations import Explainer
-from kgrec.models.serving.lookup import ItemLookup
+from kgrec.models.serving.lookup import Id, ItemLookup, as_id, whole_number
 from kgrec.models.serving.new_items import with_new_items
 from kgrec.models.serving.similarity import Likeness, Similarity
 
@@ -18,6 +18,15 @@ class Indexes:
 
     def __init__(self, trained: Bundle, catalogue: Catalogue) -> None:
         self.trained, self.catalogue, self.likeness = trained, catalogue, Likeness(catalogue)
+
+    def user_id(self, user: Id) -> str:
+        """As training spells it."""
+        name = as_id(user)
+        return name if name in self.trained.users or not self._users_are_numbers else whole_number(name)
+
+    @cached_property
+    def _users_are_numbers(self) -> bool:
+        return any(user and user.isdecimal() for user in self.trained.users.ids[:100])
 
     @cached_property
     def bundle(self) -> Bundle:

@@ -45,6 +45,11 @@ def as_id(value: object) -> str:
     raise KgrecError(f"{value!r:.60} is not an id. Give a string or a whole number.")
 
 
+def whole_number(name: str) -> str:
+    """In a column of whole numbers, training reads `17850.0` as `17850`."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", name)
+
+
 def as_ids(names: Names) -> list[str]:
     return list(map(as_id, names if isinstance(names, Iterable) and not isinstance(names, str) else [names]))
 
@@ -69,7 +74,7 @@ class ItemLookup:
 
     def numbers(self, ids: list[str]) -> Array:
         """The one item that each name means, or `UNKNOWN`."""
-        numbers = self.catalogue.items.numbers(ids)
+        numbers = self._by_id(ids)
         for place in np.flatnonzero(numbers == UNKNOWN):
             numbers[place] = self._by_title(ids[place])
         return numbers
@@ -85,7 +90,7 @@ class ItemLookup:
         """As `find_all`, but a title stands for every item that it could mean."""
         if not (ids := as_ids(names)):
             return NOTHING
-        numbers = self.catalogue.items.numbers(ids)
+        numbers = self._by_id(ids)
         titled = {ids[place]: [*chain(*self._titled(ids[place]))] for place in np.flatnonzero(numbers == UNKNOWN)}
         every = np.fromiter(chain(numbers[numbers != UNKNOWN], *titled.values()), np.int64)
         return self._found(every, [name for name, matches in titled.items() if not matches], kind)
@@ -130,6 +135,12 @@ class ItemLookup:
         if len(unknown) > MAX_SEARCHED_MISSES:
             notes.append(f"In all, {len(unknown):,} {kind} items were not found.")
         return Found(numbers, unknown, tuple(notes))
+
+    def _by_id(self, ids: list[str]) -> Array:
+        numbers = self.catalogue.items.numbers(ids)
+        missing = np.flatnonzero(numbers == UNKNOWN)
+        numbers[missing] = self.catalogue.items.numbers(whole_number(ids[place]) for place in missing)
+        return numbers
 
     def _by_title(self, name: str) -> int:
         """Among editions of one work it is the most popular. Among different works, nothing is guessed."""

@@ -61,11 +61,11 @@ def reason_text(kind: ReasonKind, opening: str, path: Sequence[Step], co_likers:
     return link if kind == "graph" else f"{link}, and {taste}"
 
 
-def likeness_text(opening: str, path: Sequence[Step], shares_words: bool) -> str:
-    """For an item that no ratings place."""
+def likeness_text(opening: str, path: Sequence[Step], by_words: bool) -> str:
+    """For an item that no ratings place. `by_words` says that words tie the two more than facts do."""
     if path:
-        return f"{opening}, {_path_clause(path)}"
-    if shares_words:
+        return f"{opening}, {_path_clause(path)}{', and is described in similar words' if by_words else ''}"
+    if by_words:
         return f"{opening}, which is described in similar words"
     return f"{opening}, and items like it go with items like this one"
 

@@ -109,7 +109,7 @@ def export(
     named, recommender = None if users is None else read_users(users), load_current(dataset, model, config)
     for note in recommender.notes_on(**options):
         remark(note)
-    if unknown := sorted(set(named or ()) - set(recommender.users)):
+    if unknown := sorted(set(map(recommender.indexes.user_id, named or ())) - set(recommender.users)):
         remark(f"{len(unknown):,} of those users are unknown, such as '{unknown[0]}'. Their lists rest on popularity.")
     export_recommendations(recommender, path, k, named, **options)
     remark(f"Wrote the top {k} of {len(recommender.users if named is None else named):,} users to {path}.")

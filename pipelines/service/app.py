@@ -136,7 +136,8 @@ def _store(served: Served, events: list[PostedEvent]) -> Receipt:
     numbers = recommender.indexes.lookup.numbers([each.item for each in events]).tolist()
     for each, number in zip(events, numbers, strict=True):
         item = each.item if number == UNKNOWN else recommender.catalogue.node_ids[number]
-        event, user = recommender.types.typed(each.as_event()), each.user or f"{SESSION_PREFIX}{each.session}"
+        event = recommender.types.typed(each.as_event())
+        user = recommender.indexes.user_id(each.user or f"{SESSION_PREFIX}{each.session}")
         if not posted.is_forgotten(user):
             rows.append(Posted(user, event._replace(item=item), each.id, each.session))
     accepted = posted.log.add(rows) if rows else 0

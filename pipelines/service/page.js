@@ -146,9 +146,9 @@ function placeOf(place, other) {
     make("div", { className: "actions" }, similar, picker), why);
 }
 
-function listOf(answer, name, other) {
+function listOf(answer, name, other, isServed) {
   return make("section", {},
-    other && make("h3", {}, `${name}, version ${answer.version}`),
+    other && make("h3", {}, name, quiet(`version ${answer.version}${isServed ? ", served" : ""}`, "div")),
     answer.items.length ? make("ol", { className: "card" }, answer.items.map((place) => placeOf(place, other))) : make("p", { className: "card quiet" }, "No item is left to list."));
 }
 
@@ -162,7 +162,7 @@ function showLists(now, [ours, theirs]) {
   $("status").textContent = [theirs && `The two lists share ${shared} of ${ours.items.length} items.`, ...ours.notes,
     !theirs && ours.relations.length > 1 && `Facts that weigh most: ${weights}.`].filter(Boolean).join(" ");
   $("lists").className = theirs ? "compared" : "";
-  $("lists").replaceChildren(listOf(ours, `Served: ${health.model}`, theirs), ...(theirs ? [listOf(theirs, now.get("against"), ours)] : []));
+  $("lists").replaceChildren(listOf(ours, health.model, theirs, true), ...(theirs ? [listOf(theirs, now.get("against"), ours)] : []));
   $("pages").replaceChildren(...[
     offset > 0 && button("← Previous", () => goAndRead({ offset: Math.max(0, offset - PAGE) })),
     ours.items.length === PAGE && button("Next →", () => goAndRead({ offset: offset + PAGE })),

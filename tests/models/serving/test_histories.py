@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from kgrec.models import Recommender
+from kgrec.models.data.catalogue import Catalogue
+from kgrec.models.data.vocabulary import Vocabulary
 from kgrec.models.serving.events import Event, EventTypes
 from kgrec.models.serving.histories import Histories
 from tests.support.served import served_bundle
@@ -53,6 +55,18 @@ def test_a_posted_event_that_training_has_met_counts_once():
         Event(f"i{n:03}", names[e], t) for n, e, t in zip(past.items, past.events, past.times.tolist(), strict=True)
     ]
     assert Recommender(bundle, posted=Posted(u003=again[-3:])).history("u003") == Recommender(bundle).history("u003")
+    by_another_clock = Posted(u003=[event._replace(time=event.time + 2000) for event in again])
+    assert len(Recommender(bundle, posted=by_another_clock).history("u003")) == len(again)
+
+
+def test_an_id_that_a_spreadsheet_wrote_as_a_decimal_is_the_whole_number():
+    bundle = served_bundle()
+    numbered = replace(
+        bundle, users=Vocabulary(map(str, range(202))), catalogue=Catalogue.numbered(bundle.catalogue.graph)
+    )
+    assert Recommender(numbered).recommend("7.0", "3.0", exclude="9.0") == Recommender(numbered).recommend(
+        7, 3, exclude=9
+    )
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def test_a_new_item_has_similar_items_and_counts_in_a_history(shop):
     assert "twin" in ids(shop.similar("i002", k=30))
     assert ids(shop.similar("Cobalt rug 2, second series", k=1)) == ["i002"]
     (alone,) = shop.recommend(liked="twin", k=1, explain=True).items
-    assert alone.reasons[0].text == "you liked Cobalt rug 2, second series, which shares the brand Cobalt"
+    assert alone.reasons[0].text.startswith("you liked Cobalt rug 2, second series, which shares the brand Cobalt")
     assert shop.recommend("u001", "twin").items == shop.recommend("u001", "i002", exclude="twin").items
     assert shop.recommend("u001", "odd").items == shop.recommend("u001", exclude="odd").items
     assert shop.explain(item="worded", liked=["i004", "i010"]).reasons[0].text.endswith("described in similar words")
