@@ -20,7 +20,7 @@ class EaseSettings(StrictSettings):
     """The L2 penalty. Left out, it is chosen on validation."""
     memory_mb: float = Field(default=512, gt=0)
     """Room for the two square matrices of the fit. 512 is exact up to 8,192 rated items or as many users;
-    past both, the rarest items take a sparse approximation."""
+    past both, a sparse approximation takes over."""
     weights_mb: float = Field(default=64, gt=0)
     """Room for the saved weights. Past it, each item keeps its strongest ones."""
 

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, vstack
 from kgrec.models.arrays import Array
 from kgrec.models.embeddings.settings import Embeddings
 from kgrec.models.fusion.facts import GraphFeatures
-from kgrec.models.fusion.scaling import averaging, pattern, row_sizes, scaled, unit_rows
+from kgrec.models.fusion.scaling import averaging, growing_penalty, pattern, row_sizes, scaled, unit_rows
 from kgrec.models.fusion.settings import FusionSettings
 from kgrec.models.fusion.signals import ITEM_SIGNALS, Signals
 from kgrec.models.graph import Graph
@@ -18,8 +18,6 @@ from kgrec.models.numerics.regression import item_regression
 from kgrec.models.numerics.spectrum import leading_directions
 from kgrec.models.numerics.weights import ItemWeights, stack_rows
 
-PENALTY_GROWTH = 0.4
-"""An item's penalty grows as this power of its count, as dropout would have it (Steck, NeurIPS 2020)."""
 REGRESSION_SHARE = 0.75
 """Of the room for weights. The walk takes the rest."""
 
@@ -54,10 +52,10 @@ class SignalFitter:
         """EASE, with each feature as one more user who likes the items that have it."""
         features = self.facts.vectors.T.tocsr() * np.float32(self.settings.graph_weight**0.5)
         features.eliminate_zeros()
-        growth = (counts + 1) ** PENALTY_GROWTH
-        penalty = self.regularisation * growth / np.average(growth, weights=counts)
         regression = item_regression(vstack([positives, features], format="csr"), self.settings.memory_mb)
-        return regression.solve(penalty.astype(np.float32), self.settings.weights_mb * REGRESSION_SHARE)
+        return regression.solve(
+            growing_penalty(self.regularisation, counts), self.settings.weights_mb * REGRESSION_SHARE
+        )
 
     def _walk(self, positives: csr_array, counts: Array) -> ItemWeights:
         """From an item to one of its fans, and on to one of their items."""

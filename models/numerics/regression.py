@@ -8,11 +8,13 @@ from collections.abc import Callable
 from math import isqrt
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import spotrf, spotri
 from scipy.sparse import csr_array, diags_array, vstack
 
 from kgrec.models.arrays import Array, transposed
 from kgrec.models.errors import KgrecError
+from kgrec.models.numerics.neighbourhoods import neighbourhoods
 from kgrec.models.numerics.threads import in_threads
 from kgrec.models.numerics.weights import (
     DENSE_ENTRY_BYTES,
@@ -21,11 +23,18 @@ from kgrec.models.numerics.weights import (
     entries_per_row,
     row_spans,
     stack_rows,
+    strongest,
     strongest_rows,
 )
 
 SPARSE_BELOW = 0.03
 """The density under which a sparse matrix times a dense one beats BLAS."""
+HEAD_SHARE = 0.6
+"""Items are solved as a head and a tail if the head has this share of the entries, and by neighbourhood otherwise."""
+NEIGHBOURHOOD, GROUP_SHARE = 2048, 1 / 4
+"""The most items in one, and the share of them that it is solved for. Larger ones ranked no better on Gowalla."""
+MOST_ROOM = 4
+"""An item keeps at most this many times the mean number of weights."""
 
 
 class ItemRegression(ABC):
@@ -45,7 +54,7 @@ class ItemRegression(ABC):
 
 
 def item_regression(rows: csr_array, memory_mb: float) -> ItemRegression:
-    """The cheapest exact form whose two square matrices fit in `memory_mb`, or else the sparse form."""
+    """The cheapest exact form whose two square matrices fit in `memory_mb`, or else a sparse form."""
     limit = max(1, isqrt(int(memory_mb * MEGABYTE / DENSE_ENTRY_BYTES / 2)))
     counts = np.bincount(rows.indices, minlength=rows.shape[1])
     used = np.flatnonzero(counts)
@@ -55,6 +64,8 @@ def item_regression(rows: csr_array, memory_mb: float) -> ItemRegression:
     if len(used) <= limit:
         return Primal(rows, used)
     by_count = used[np.argsort(-counts[used], kind="stable")]
+    if counts[by_count[:limit]].sum() < HEAD_SHARE * rows.nnz:
+        return Local(rows, used, min(limit, NEIGHBOURHOOD))
     return HeadAndTail(rows, np.sort(by_count[:limit]), np.sort(by_count[limit:]))
 
 
@@ -154,16 +165,61 @@ class HeadAndTail(ItemRegression):
         shrink = np.sqrt(left / total)
         to_head = diags_array(own) @ tail_on_head @ diags_array(1 / precision.diagonal())
         to_tail = diags_array(shrink) @ tail_on_tail @ diags_array(shrink * own)
-        k = entries_per_row(len(precision), megabytes / 2)
+        k, n_items = entries_per_row(len(precision), megabytes / 2), self.rows.shape[1]
         head_to_head = strongest_rows(self.head.blocks(precision), len(precision), k)
-        head_rows = head_to_head + self._spread(tail_on_head.T.tocsr(), self.tail)
-        rest = self._spread(to_head, self.head.sources) + self._spread(to_tail, self.tail)
+        head_rows = head_to_head + _spread(tail_on_head.T.tocsr(), self.tail, n_items)
+        rest = _spread(to_head, self.head.sources, n_items) + _spread(to_tail, self.tail, n_items)
         return ItemWeights(self.sources, vstack([head_rows, rest], format="csr"))
 
-    def _spread(self, matrix: csr_array, items: Array) -> csr_array:
-        """Move the columns to their places in the catalogue."""
-        arrays = (matrix.data, items[matrix.indices].astype(np.int32), matrix.indptr)
-        return csr_array(arrays, shape=(matrix.shape[0], self.rows.shape[1]))
+
+class Local(ItemRegression):
+    """Regresses each group of items on its own neighbourhood, for data with many niches and no dominant head.
+
+    The idea is that of Steck, "Markov Random Fields for Collaborative Filtering", NeurIPS 2019.
+    """
+
+    def __init__(self, rows: csr_array, sources: Array, size: int) -> None:
+        super().__init__(rows, sources)
+        self.size, self.by_item, in_group = size, rows.T.tocsr(), max(1, int(size * GROUP_SHARE))
+        self.neighbourhoods = list(neighbourhoods(rows, self.by_item, in_group, size - in_group))
+
+    def for_search(self) -> ItemRegression:
+        return Local(self.rows, self.sources, max(1, self.size // 2))
+
+    def solve(self, penalty: Array, megabytes: float) -> ItemWeights:
+        k, n_items = entries_per_row(len(self.sources), megabytes), self.rows.shape[1]
+
+        def regress(neighbourhood: tuple[Array, Array]) -> csr_array:
+            """[group, n_items]: each member's strongest weights."""
+            group, around = neighbourhood
+            items, own = np.concatenate([around, group]), np.arange(len(group)) + len(around)
+            factor = _cholesky(_gram(self.by_item[items]), penalty[items])
+            # With the group last, its columns of P take one small inverse and one triangular solve.
+            right = np.zeros((len(items), len(group)), np.float32, order="F")
+            right[own] = solve_triangular(factor[len(around) :, len(around) :], np.eye(len(group), dtype=np.float32)).T
+            precision = solve_triangular(factor, right, overwrite_b=True, check_finite=False).T
+            weights = _without_self(precision / -precision[:, own].diagonal()[:, None], own)
+            return _spread(strongest(weights, MOST_ROOM * k), items, n_items)
+
+        by_target = vstack(in_threads(regress, self.neighbourhoods), format="csr")
+        by_target = _strongest_overall(by_target, k * len(self.sources))
+        targets = np.concatenate([group for group, _ in self.neighbourhoods])
+        return ItemWeights(self.sources, _spread(by_target.T.tocsr()[self.sources], targets, n_items))
+
+
+def _strongest_overall(matrix: csr_array, n: int) -> csr_array:
+    """The `n` entries of largest magnitude, less any that tie with one left out. It uses up `matrix`."""
+    if matrix.nnz > n:
+        sizes = np.abs(matrix.data)
+        matrix.data[sizes <= np.partition(sizes, -n - 1)[-n - 1]] = 0
+        matrix.eliminate_zeros()
+    return matrix
+
+
+def _spread(matrix: csr_array, items: Array, n_items: int) -> csr_array:
+    """Move the columns to their places in the catalogue."""
+    arrays = (matrix.data, items[matrix.indices].astype(np.int32), matrix.indptr)
+    return csr_array(arrays, shape=(matrix.shape[0], n_items))
 
 
 def _without_self(block: Array, columns: Array) -> Array:
@@ -179,16 +235,21 @@ def _gram(vectors: csr_array) -> Array:
     return gram
 
 
-def _inverse(gram: Array, diagonal: Array) -> Array:
-    """(gram + diagonal)^-1, in the memory of `gram`."""
-    if not len(gram):
-        return gram
+def _cholesky(gram: Array, diagonal: Array) -> Array:
+    """The upper triangle U with U'U = gram + diagonal, in the memory of `gram`."""
     gram[np.diag_indices_from(gram)] += diagonal
     # The transpose is the same matrix in LAPACK's order, so nothing is copied.
     factor, failed = spotrf(gram.T, overwrite_a=True)
     if failed:
         raise KgrecError("the regularisation is too small for single precision on this data. Raise it.")
-    inverse = spotri(factor, overwrite_c=True)[0].T
+    return factor
+
+
+def _inverse(gram: Array, diagonal: Array) -> Array:
+    """(gram + diagonal)^-1, in the memory of `gram`."""
+    if not len(gram):
+        return gram
+    inverse = spotri(_cholesky(gram, diagonal), overwrite_c=True)[0].T
     for span in row_spans(len(inverse)):
         inverse[span, span] += np.tril(inverse[span, span], -1).T
         inverse[span, span.stop :] = inverse[span.stop :, span].T

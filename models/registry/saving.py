@@ -16,8 +16,8 @@ from kgrec.models.zoo import is_path
 ENTRY_SCRIPT = Path(__file__).with_name("entry.py")
 PACKAGE_FOLDER = Path(__file__).parents[1]
 REQUIREMENTS = (
-    *("filelock", "joblib", "mlflow", "numba", "numpy", "pandas", "psutil", "pyarrow"),
-    *("pydantic", "rapidfuzz", "rich", "scipy", "sqlalchemy", "threadpoolctl", "torch"),
+    *("alembic", "filelock", "joblib", "mlflow", "numba", "numpy", "pandas", "psutil", "pyarrow"),
+    *("pydantic", "rapidfuzz", "rich", "scikit-learn", "scipy", "sqlalchemy", "threadpoolctl", "torch"),
 )
 """All that `kgrec.models` imports."""
 

@@ -6,7 +6,8 @@ from scipy.sparse import csr_array, eye_array
 
 from kgrec.models.errors import KgrecError
 from kgrec.models.numerics.least_squares import UNSEEN_WEIGHT, fold_in
-from kgrec.models.numerics.regression import Dual, HeadAndTail, Primal, item_regression
+from kgrec.models.numerics.neighbourhoods import neighbourhoods
+from kgrec.models.numerics.regression import Dual, HeadAndTail, Local, Primal, item_regression
 from kgrec.models.numerics.search import climb
 from kgrec.models.numerics.spectrum import leading_directions
 from kgrec.models.numerics.weights import MEGABYTE, ItemWeights, strongest
@@ -45,6 +46,15 @@ def test_exact_forms_equal_one_ridge_regression_per_item(form, seed, n_rows, n_i
     np.testing.assert_allclose(full_matrix(weights), one_ridge_per_item(rows, penalty), atol=1e-4)
 
 
+@given(seeds, st.integers(1, 15), st.integers(1, 15))
+def test_a_neighbourhood_that_holds_every_item_is_exact(seed, n_rows, n_items):
+    rows = random_rows(seed, n_rows, n_items)
+    rows[0] = 1  # It puts all items next to each other.
+    penalty = np.random.default_rng(seed).uniform(0.5, 5, n_items).astype(np.float32)
+    weights = Local(csr_array(rows), np.arange(n_items), size=20).solve(penalty, megabytes=1)
+    np.testing.assert_allclose(full_matrix(weights), one_ridge_per_item(rows, penalty), atol=1e-4)
+
+
 def test_forms_agree_across_several_blocks_of_rows():
     rows, penalty = csr_array(random_rows(0, 300, 600, 0.03)), np.full(600, 5, np.float32)
     primal, dual = (full_matrix(form(rows, np.arange(600)).solve(penalty, 10)) for form in (Primal, Dual))
@@ -55,19 +65,32 @@ def test_the_form_follows_the_shape_and_the_budget():
     wide, tall = csr_array(random_rows(0, 20, 90)), csr_array(random_rows(0, 90, 20))
     assert isinstance(item_regression(wide, 1), Dual)
     assert isinstance(item_regression(tall, 1), Primal)
-    assert isinstance(item_regression(tall, 0.001), HeadAndTail)
+    assert isinstance(item_regression(tall, 0.0025), HeadAndTail)
+    assert isinstance(item_regression(tall, 0.0005), Local)
 
 
-def test_the_sparse_form_scores_nearly_as_the_exact_one():
+@pytest.mark.parametrize("form", [HeadAndTail, Local])
+def test_the_sparse_forms_score_nearly_as_the_exact_one(form):
     positives, penalty = planted_dataset().training.positives, np.full(120, 50, np.float32)
-    sparse = item_regression(positives, memory_mb=0.02)
-    assert len(sparse.tail) > len(sparse.head.sources)
+    by_count = np.argsort(-positives.sum(0))[: np.count_nonzero(positives.sum(0))]
+    sparse = Local(positives, np.sort(by_count), 50) if form is Local else form(positives, *np.split(by_count, [50]))
     approximate, exact = sparse.solve(penalty, 1), item_regression(positives, 1).solve(penalty, 1)
     assert not full_matrix(approximate).diagonal().any()
     assert np.corrcoef(approximate.scores(positives).ravel(), exact.scores(positives).ravel())[0, 1] > 0.97
 
 
-@pytest.mark.parametrize("memory_mb", [0.02, 1])
+@given(seeds, st.integers(1, 8), st.integers(0, 8))
+def test_each_used_item_is_in_one_group_and_islands_share_theirs(seed, size, reach):
+    rows = csr_array(random_rows(seed, 30, 40, 0.04))
+    groups, arounds = zip(*neighbourhoods(rows, rows.T.tocsr(), size, reach), strict=True)
+    np.testing.assert_array_equal(np.sort(np.concatenate(groups)), np.unique(rows.indices))
+    assert {len(group) for group in groups[:-1]} <= {size}
+    assert all(
+        len(around) <= reach and not set(around) & set(group) for group, around in zip(groups, arounds, strict=True)
+    )
+
+
+@pytest.mark.parametrize("memory_mb", [0.005, 0.08, 1])
 def test_weights_keep_to_their_room_and_survive_saving(memory_mb):
     positives = planted_dataset().training.positives
     weights = item_regression(positives, memory_mb).solve(np.full(120, 50, np.float32), megabytes=0.02)
