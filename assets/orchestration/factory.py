@@ -13,6 +13,7 @@ from kgrec.assets.orchestration.source_files import files_keys
 from kgrec.assets.plan.graph import Plan, stages_until
 from kgrec.assets.stages.stage import Stage, materialise, require_sound
 from kgrec.assets.storage.store import Output, Store
+from kgrec.models.errors import KgrecError
 from kgrec.models.system.progress import log, progress_bar, remark
 from kgrec.models.system.text import printable
 
@@ -59,16 +60,15 @@ def _asset(dataset: str, declared: Stage, declared_plan: Plan) -> dg.AssetsDefin
             stage = plan[declared.name]
             output, computed = _materialise_aloud(dataset, stage, workspace.store)
             problems = {name: guard(output) for name, guard in stage.guards.items()}
-            metadata = asset_metadata(workspace, stage, output, computed)
-        yield dg.MaterializeResult(
-            data_version=dg.DataVersion(output.digest),
-            metadata=metadata,
-            check_results=list(_check_results(output, problems)),
-            tags={CODE_VERSION_TAG: stage.recipe},  # A run's overrides make it differ from the declared one.
-        )
-        if any(problems.values()):
-            # Dagster's own error would name only the check, and leave the cause on another page.
-            raise dg.Failure(printable("\n".join(filter(None, problems.values()))), allow_retries=False)
+            yield dg.MaterializeResult(
+                data_version=dg.DataVersion(output.digest),
+                metadata=asset_metadata(workspace, stage, output, computed),
+                check_results=list(_check_results(output, problems)),
+                tags={CODE_VERSION_TAG: stage.recipe},  # A run's overrides make it differ from the declared one.
+            )
+            if any(problems.values()):
+                # Dagster's own error would name only the check, and leave the cause on another page.
+                raise KgrecError("\n".join(filter(None, problems.values())))
 
     return stage_asset
 

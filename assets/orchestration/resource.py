@@ -1,5 +1,6 @@
 """The Dagster resource that gives a run its settings, its lock, Spark and MLflow."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ import dagster as dg
 from pydantic import Field
 
 from kgrec.assets.locking import home_lock
-from kgrec.assets.orchestration.source_files import new_observations
+from kgrec.assets.orchestration.source_files import file_changes
 from kgrec.assets.plan.graph import Plan, plan_stages
 from kgrec.assets.processes import PROCESS_TAG, has_ended, process_name
 from kgrec.assets.project import load_project
@@ -48,28 +49,34 @@ class ProjectResource(dg.ConfigurableResource):
         context.instance.add_run_tags(context.run.run_id, process_tag(context.run.run_id))
         config = Path(self.config)
         home_overrides = [override for override in self.overrides if override.partition("=")[0].strip() == "home"]
-        with plain_failures():
-            project = load_project(config, home_overrides)
+        project = load_project(config, home_overrides)
         with home_lock(project.home):
             fail_abandoned_runs(context.instance)
-            # A step is credited with the files as they were last observed before it began.
-            for observation in new_observations(project, context.instance):
-                context.instance.report_runless_asset_event(observation)
+            # A step is credited with the files as they were last noted before it began.
+            for change in file_changes(project, context.instance):
+                context.instance.report_runless_asset_event(change)
             try:
                 yield RunPlans(config, self.overrides)
             finally:
+                show_stacks()
                 stop_spark()
 
 
 @contextmanager
 def plain_failures() -> Iterator[None]:
     """What the user can correct becomes a failure with one message. Anything else is a fault, with its traceback."""
+    show_stacks()
     try:
         yield
     except Exception as error:
         if (message := user_message(error)) is None:
             raise
+        sys.tracebacklimit = 0  # Dagster has no other way to leave out the stack. The next step brings it back.
         raise dg.Failure(printable(message), allow_retries=False) from None
+
+
+def show_stacks() -> None:
+    vars(sys).pop("tracebacklimit", None)
 
 
 def process_tag(run_id: str) -> dict[str, str]:

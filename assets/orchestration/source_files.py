@@ -17,15 +17,15 @@ LOOK_SECONDS = 15
 
 def files_keys(dataset: str, stage: str) -> list[dg.AssetKey]:
     """One key for a stage that reads a source, and none for any other."""
-    return [dg.AssetKey([dataset, "sources", SETTING_OF_STAGE[stage]])] if stage in SETTING_OF_STAGE else []
+    return [dg.AssetKey([dataset, f"{SETTING_OF_STAGE[stage]}-files"])] if stage in SETTING_OF_STAGE else []
 
 
 def source_definitions(project: Project) -> dg.Definitions:
     @dg.sensor(minimum_interval_seconds=LOOK_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING)
-    def observe_source_files(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+    def note_changed_files(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Notes when a source file changes. It starts no run."""
         try:
-            return dg.SensorResult(asset_events=[*new_observations(load_project(project.config), context.instance)])
+            return dg.SensorResult(asset_events=[*file_changes(load_project(project.config), context.instance)])
         except KgrecError as error:
             return dg.SensorResult(skip_reason=str(error))
 
@@ -33,10 +33,10 @@ def source_definitions(project: Project) -> dg.Definitions:
         dg.AssetSpec(key, description="Your own files, as kgrec.toml names them.", group_name=name.replace("-", "_"))
         for name, key, _ in _sources(project)
     ]
-    return dg.Definitions(assets=specs, sensors=[observe_source_files])
+    return dg.Definitions(assets=specs, sensors=[note_changed_files])
 
 
-def new_observations(project: Project, instance: dg.DagsterInstance) -> Iterator[dg.AssetObservation]:
+def file_changes(project: Project, instance: dg.DagsterInstance) -> Iterator[dg.AssetMaterialization]:
     """One for each source whose files changed since the last. A database or a store is never asked."""
     for _, key, source in _sources(project):
         if is_copied(source):
@@ -45,9 +45,11 @@ def new_observations(project: Project, instance: dg.DagsterInstance) -> Iterator
             state = value_digest(source_state(source, project.base))
         except (KgrecError, OSError):
             state = "unreadable"
-        last = [record.asset_observation for record in instance.fetch_observations(key, limit=1).records]
-        if [each and each.tags.get(DATA_VERSION_TAG) for each in last] != [state]:
-            yield dg.AssetObservation(key, tags={DATA_VERSION_TAG: state})
+        event = instance.get_latest_materialization_event(key)
+        last = event.asset_materialization if event else None
+        if last is None or (last.tags or {}).get(DATA_VERSION_TAG) != state:
+            # Not an observation: Dagster ignores those of an external asset when it looks for what is unsynced.
+            yield dg.AssetMaterialization(key, "The files are new or have changed.", tags={DATA_VERSION_TAG: state})
 
 
 def _sources(project: Project) -> Iterator[tuple[str, dg.AssetKey, Source]]:

@@ -24,14 +24,14 @@ def remember_address(registry: Registry, address: str) -> None:
     write_atomically(registry.project.home / ADDRESS_FILE, address)
 
 
-def runs_page(registry: Registry) -> str:
-    """Like the two below, it is relative to `mlflow_address`."""
-    return f"#/experiments/{registry.experiment_id}/runs"
+def runs_page(registry: Registry, within: str = "") -> str:
+    """Like the two below, it is relative to `mlflow_address`. Without the query, MLflow shows its menus for LLMs."""
+    return f"#/experiments/{registry.experiment_id}/runs{within}?workflowType=machine_learning"
 
 
 def run_page(registry: Registry, run_id: str) -> str:
-    return f"{runs_page(registry)}/{run_id}"
+    return runs_page(registry, f"/{run_id}")
 
 
 def report_page(registry: Registry, run_id: str) -> str:
-    return f"{run_page(registry, run_id)}/artifacts/report.html"
+    return runs_page(registry, f"/{run_id}/artifacts/report.html")

@@ -1,5 +1,6 @@
 """What Dagster stores about a step, in a real instance. Reading ratings needs no Spark."""
 
+import sys
 from dataclasses import replace
 
 import dagster as dg
@@ -9,8 +10,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from kgrec.assets.orchestration.factory import as_code, dataset_assets
-from kgrec.assets.orchestration.resource import ProjectResource, RunPlans
-from kgrec.assets.orchestration.source_files import new_observations
+from kgrec.assets.orchestration.resource import ProjectResource, RunPlans, show_stacks
+from kgrec.assets.orchestration.source_files import file_changes
 from kgrec.assets.project import load_project
 from kgrec.assets.tracking.pages import mlflow_address, remember_address
 from kgrec.assets.tracking.registry import Registry
@@ -61,13 +62,20 @@ def test_an_up_to_date_step_says_so_and_claims_no_time(config, instance):
 def test_an_override_or_a_changed_file_leaves_a_trace_that_dagster_compares(config, instance):
     materialise(config, instance)
     before = last(instance).tags
-    assert not list(new_observations(load_project(config), instance))
+    assert not list(file_changes(load_project(config), instance))
 
     config.with_name("ratings.csv").write_text(RATINGS + "bob,i1,4,v\n")
-    assert len(list(new_observations(load_project(config), instance))) == 1
+    assert len(list(file_changes(load_project(config), instance))) == 1
     materialise(config, instance, "ratings.max_reject_share=0.5")
-    for tag in ("dagster/code_version", "dagster/input_data_version/shop/sources/ratings"):
+    for tag in ("dagster/code_version", "dagster/input_data_version/shop/ratings-files"):
         assert last(instance).tags[tag] != before[tag]
+
+
+def test_a_typo_in_the_launchpad_gives_one_message_and_no_stack(config, instance):
+    (failure,) = materialise(config, instance, "sed=1").get_step_failure_events()
+    error = failure.step_failure_data.error
+    assert "The override 'sed=1'" in error.message and not error.stack
+    assert not hasattr(sys, "tracebacklimit")
 
 
 def test_a_blocked_step_fails_with_the_cause(config, instance):
@@ -75,6 +83,7 @@ def test_a_blocked_step_fails_with_the_cause(config, instance):
     plan = plans.of("shop")[1]
     plan["ratings"] = replace(plan["ratings"], guards={"holds": lambda output: "Half of *the* rows\x1b are gone."})
     result = materialise(config, instance, plans=plans)
+    show_stacks()
     (failure,) = result.get_step_failure_events()
     assert failure.step_failure_data.user_failure_data.description == "Half of *the* rows\\x1b are gone."
     (check,) = [each for each in result.get_asset_check_evaluations() if each.check_name == "holds"]

@@ -256,7 +256,7 @@ def test_a_winner_that_left_the_models_is_still_reported(tmp_path):
     bring_up(stored_workspace(tmp_path, planted_dataset(), 'models=["item-knn"]', "refit=false"), "champion")
     workspace = stored_workspace(tmp_path, planted_dataset(), 'models=["popularity"]', "refit=false")
     with workspace.project.config.open("a") as config:  # As an override alone, the change would be a trial.
-        config.write('models = ["popularity"]')
+        config.write('models = ["popularity"]\nrefit = false')
     assert "of the winner, item-knn (incumbent)" in Parsed(bring_up(workspace, "report")[0].folder).text
 
 
