@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any
 
+from mlflow.entities.model_registry import ModelVersion
+
+from kgrec.assets.promotion.crowning import MODEL_TAG
 from kgrec.assets.reporting.accuracy import INTERVAL, MODEL, best_first
 from kgrec.assets.reporting.charts import Chart, Panel, Series
 from kgrec.assets.reporting.outcomes import Outcome
@@ -13,14 +16,18 @@ from kgrec.assets.reporting.table import CHANGE, COUNT, FIGURE, Column, Row, Tab
 LINE_COLOURS = (("champion", 0), ("trending", 4))
 
 
-def serving_headline(decision: Mapping[str, Any]) -> Headline:
-    """`decision` is the champion asset's counts, which are made anew whenever the alias has moved."""
-    detail = f"This run's winner is version {decision['version']}, {decision['model']}."
-    if decision["serving version"] == decision["version"]:
+def serving_headline(champion: ModelVersion | None, decision: Mapping[str, Any]) -> Headline:
+    """`decision` is the champion asset's counts. The alias may have been moved since."""
+    label, winner = "Serving at that time", f"This run's winner is version {decision['version']}, {decision['model']}."
+    if champion is None:
+        return Headline(label, "Nothing", f"No version has the alias champion. {winner}")
+    if str(champion.version) != decision["serving version"]:
+        detail = f"It was promoted by hand. {winner}"
+    elif decision["promoted"]:
         detail = f"It is this run's winner: {decision['reason']}."
     else:
-        detail += f" It does not serve: {decision['reason']}."
-    return Headline("Serving", f"Version {decision['serving version']}: {decision['serving model']}", detail)
+        detail = f"{winner} It does not serve: {decision['reason']}."
+    return Headline(label, f"Version {champion.version}: {champion.tags[MODEL_TAG]}", detail)
 
 
 def winner_headline(winner: Outcome, outcomes: Sequence[Outcome], objective: str) -> Headline:

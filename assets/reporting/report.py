@@ -25,6 +25,7 @@ from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.store import Output, Store
 from kgrec.assets.summary import Summary
 from kgrec.assets.tracking.pages import report_page
+from kgrec.assets.tracking.registry import CHAMPION
 from kgrec.models.data.dataset import Dataset
 
 PLACED_STUDIES = ("graph", "seeds", "cold-items")
@@ -69,7 +70,10 @@ def build_page(workspace: Workspace, graph_fits: Collection[str], inputs: Inputs
     studies = finished_studies(workspace.store)
     study = partial(study_or_hint, studies, name)
 
-    headlines = [serving_headline(champion), winner_headline(winner, outcomes, objective)]
+    headlines = [
+        serving_headline(workspace.registry.aliased(CHAMPION), champion),
+        winner_headline(winner, outcomes, objective),
+    ]
     sections = [
         leaderboard_section(outcomes, objective),
         forward_section(read_history(inputs[FORWARD_TEST]).to_pylist()),

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from kgrec.assets.promotion.manual import promote
 from kgrec.assets.reporting.accuracy import paired_tests
 from kgrec.assets.reporting.champion import forward_section
 from kgrec.assets.reporting.charts import image
@@ -176,7 +177,7 @@ def test_with_ratings_alone_no_graph_gets_credit(tmp_path):
 
     popularity = workspace.registry.aliases()["popularity"]
     assert f"Version {popularity}: popularity" not in text
-    workspace.registry.crown(popularity)
+    promote(workspace.registry, popularity, pinned=True)
     assert f"Version {popularity}: popularity" in Parsed(bring_up(workspace, "report")[0].folder).text
 
 
