@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from kgrec.assets.events.merging import owners
 from kgrec.models.bundle import Bundle
+from kgrec.models.serving.lookup import whole_number
 
 MOST_DELETED = 0.05
 """The share of users, or one user if that is more. When more are gone at once, the source is taken to be broken."""
@@ -28,7 +29,7 @@ def bundle_spans(bundle: Bundle) -> pd.DataFrame:
 
 def deleted_users(before: pd.DataFrame, today: pd.DataFrame) -> set[str]:
     """Both are `spans`."""
-    is_gone = ~before.index.isin(today.index)
+    is_gone = ~before.index.map(whole_number).isin(today.index.map(whole_number))
     first, last = before["first"].to_numpy(), before["last"].to_numpy()
     start, end = today["first"].min(), today["last"].max()
     is_deleted = is_gone.copy()

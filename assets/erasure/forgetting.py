@@ -36,7 +36,7 @@ class Erased:
 
 
 def forget(registry: Registry, users: Collection[str]) -> Erased:
-    """Erase these users, and keep them out of later runs."""
+    """Erase these users, and keep them out of later runs. Of those found, it returns the ones that were asked for."""
     project, forgotten = registry.project, Forgotten(registry.project, registry.name)
     users = {user.strip() for user in users}
     if "" in users:
@@ -46,7 +46,8 @@ def forget(registry: Registry, users: Collection[str]) -> Erased:
     first = _erase_served(registry, forgotten.ids)
     with home_lock(project.home):
         rest = finish_forgetting(registry, forgotten)
-    return Erased(first.users | rest.users, first.n_versions + rest.n_versions)
+    found = HashedIds.of(first.users | rest.users)
+    return Erased({user for user in users if user in found}, first.n_versions + rest.n_versions)
 
 
 def finish_forgetting(registry: Registry, forgotten: Forgotten, draft: Path | None = None) -> Erased:
@@ -90,12 +91,13 @@ def _their_sessions(registry: Registry, users: Collection[str]) -> set[str]:
     ratings = Store(registry.project.tables(registry.name)).current("ratings")
     tables = [EventLog(registry.project, registry.name).table().select(["user", "session"])]
     rows = pa.concat_tables(tables + ([read_table(ratings.folder, "ratings", ["user", "session"])] if ratings else []))
-    theirs = rows.filter(pc.is_in(rows["user"], pa.array(users, pa.string())))["session"].drop_null().unique()
+    ids = HashedIds.of(users)
+    theirs = rows.filter(ids.flags(rows["user"]))["session"].drop_null().unique()
     visitors = defaultdict[str, set[str | None]](set)
     for row in rows.filter(pc.is_in(rows["session"], theirs)).to_pylist():
         visitor = SESSION_PREFIX + row["session"]
         visitors[visitor].add(None if row["user"] == visitor else row["user"])
-    return {visitor for visitor, present in visitors.items() if present - {*users} == {None}}
+    return {visitor for visitor, present in visitors.items() if {user for user in present if user not in ids} == {None}}
 
 
 def _remove_downloads(registry: Registry) -> None:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgrec.assets.storage.digests import value_digest
+from kgrec.models.serving.lookup import whole_number
 
 ERASED = "[erased]"
 # An id in a text is no part of a longer word. In a quoted line, it may follow a tab that is spelled out.
@@ -21,6 +22,8 @@ _QUOTED = re.compile(r"""(?<!\w)['"].*['"]""")
 
 @dataclass(frozen=True)
 class HashedIds:
+    """`17850` and `17850.0` are one id: kgrec reads either as the first, and release 0.1.0 stored it as it came."""
+
     salt: str
     hashes: frozenset[str]
     lengths: frozenset[int]
@@ -31,13 +34,14 @@ class HashedIds:
         return cls(secrets.token_hex(16), frozenset(), frozenset()).plus(users)
 
     def plus(self, users: Iterable[str]) -> "HashedIds":
-        users = list(users)
+        users = list(map(whole_number, users))
         return HashedIds(self.salt, self.hashes.union(map(self._hash, users)), self.lengths.union(map(len, users)))
 
     def __len__(self) -> int:
         return len(self.hashes)
 
     def __contains__(self, user: str | None) -> bool:
+        user = whole_number(user) if user and "." in user else user
         return user is not None and len(user) in self.lengths and self._hash(user) in self.hashes
 
     def digest(self) -> str:

@@ -11,11 +11,8 @@ import pyarrow.parquet as pq
 from kgrec.assets.tables import SCHEMAS, open_table, table_batches, table_path
 from kgrec.models.arrays import Array
 from kgrec.models.data.events import SESSION_PREFIX
-from kgrec.models.data.interactions import DAY
+from kgrec.models.serving.events import is_same_moment
 from kgrec.models.system.files import replacing
-
-SAME_MOMENT = 5 * 60_000
-"""The service and the shop stamp one event by two clocks, and an export may round its times."""
 
 
 def append_events(folder: Path, posted: pa.Table, first_line: int) -> int:
@@ -52,6 +49,5 @@ def _is_among(posted: pa.Table, rows: pa.Table, by_time: bool) -> Array:
     pairs = frame(posted).reset_index().merge(frame(rows), on=["user", "item"], suffixes=("", "_row"))
     is_same = (pairs["event"] == pairs["event_row"]) | pairs["event"].isna() | pairs["event_row"].isna()
     if by_time:
-        lag = pairs["time"] - pairs["time_row"]
-        is_same &= (lag.abs() <= SAME_MOMENT) | (pairs["time_row"] % DAY == 0) & lag.between(0, DAY, "left")
+        is_same &= is_same_moment(pairs["time"], pairs["time_row"])
     return np.isin(np.arange(len(posted)), pairs["index"][is_same])

@@ -65,6 +65,6 @@ def forget(
     if unknown := sorted(asked - erased.users):
         remark(f"Nothing was stored under {', '.join(map(repr, unknown))}. If that is a surprise, check the spelling.")
     print(
-        f"Erased {len(asked & erased.users)} of {len(asked)} users from {dataset}, and rewrote {erased.n_versions} "
+        f"Erased {len(erased.users)} of {len(asked)} users from {dataset}, and rewrote {erased.n_versions} "
         "versions. Later runs leave them all out."
     )

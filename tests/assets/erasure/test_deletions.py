@@ -33,12 +33,18 @@ def test_a_user_is_deleted_wherever_their_rows_lay(day):
 
 def test_a_broken_source_deletes_nobody():
     assert deleted(REGULARS, REGULARS[: len(REGULARS) * 3 // 4]) == set()
-    assert deleted(REGULARS, [(f"{user}.0", day) for user, day in REGULARS]) == set()
+    assert deleted(REGULARS, [(f"#{user}", day) for user, day in REGULARS]) == set()
 
 
 @given(st.text(min_size=1).map(str.strip).filter(bool), st.sampled_from(["{}", "a,{},5", '{{"user": "{}"}}', "5\t{}"]))
 def test_an_id_is_found_in_a_line_whatever_its_characters(user, line):
     assert HashedIds.of([user]).is_named_in(line.format(user))
+
+
+def test_a_whole_number_is_one_id_with_or_without_its_point():
+    assert "17850" in HashedIds.of(["17850.0"]) and "17850.0" in HashedIds.of(["17850"])
+    assert "17850.5" not in HashedIds.of(["17850"])
+    assert deleted([*REGULARS, ("17850.0", 9)], [*REGULARS, ("17850", 9)]) == set()
 
 
 def test_a_short_id_costs_a_message_only_its_quotations():
