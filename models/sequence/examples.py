@@ -17,8 +17,7 @@ NEGATIVES_POWER = 0.5
 COUNTED_EVENTS = 4096
 """Training counts repeats this far back from a window, so that one huge history costs no more than its length."""
 WITHIN_BASKET = 0.5
-MASK_SEEN = True
-SHUFFLE_BASKETS = True
+"""The weight of an event that is not the last of its basket, where no query will fall inside one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +43,8 @@ class Examples:
 
 
 class ExampleSource:
+    """Draws the epochs of one fit. Where order means nothing, each epoch puts every history in a new order."""
+
     def __init__(self, data: TrainingData, plan: Plan, n_negatives: int) -> None:
         self.data, self.plan, self.n_negatives = data, plan, n_negatives
         # An item with no training event is never a negative: nothing speaks against it.
@@ -60,20 +61,15 @@ class ExampleSource:
         events, width = self.data.events, self.plan.window
         if not self.plan.order:
             events = reordered(events, random.random(len(events.items)) / 2)
-        elif self.whole_baskets and SHUFFLE_BASKETS:
+        elif self.whole_baskets:
             events = with_baskets_shuffled(events, random)
         starts, ends = events.offsets[:-1], events.offsets[1:] - 1  # Nothing follows a user's last event.
         shifts = random.integers(width, size=len(starts)) * (ends - starts > width)
         windows = Windows.covering(starts, ends, width, shifts)
         windows = windows[random.permutation(len(windows.sizes))]
-        before = np.cumsum(windows.sizes) - windows.sizes
-        before = before[before < EPOCH_EVENTS]
-        cuts = np.r_[np.unique(before // self.plan.batch_size, return_index=True)[1], len(before)]
+        batches = windows[np.cumsum(windows.sizes) <= EPOCH_EVENTS].in_batches(self.plan.batch_size)
         moments = next_moments(events, 0)
-        return len(cuts) - 1, (
-            self._examples(events, moments, windows[cuts[step] : cuts[step + 1]], random)
-            for step in range(len(cuts) - 1)
-        )
+        return len(batches), (self._examples(events, moments, batch, random) for batch in batches)
 
     def _examples(
         self, events: Interactions, moments: Array, windows: Windows, random: np.random.Generator
@@ -94,12 +90,10 @@ class ExampleSource:
         firsts = np.maximum(events.offsets[events.users[windows.starts]], windows.starts - COUNTED_EVENTS)
         spans = np.stack([firsts, windows.starts, windows.starts + windows.sizes], 1)
         of_targets, of_negatives = look_up_counts(
-            np.array(events.items, copy=None), spans, targets, negatives, self.data.n_items, self.familiarities
+            events.items, spans, targets, negatives, self.data.n_items, self.familiarities
         )
         if not self.data.traits.repeats:
             weights[of_targets > 0] = 0
-        if not MASK_SEEN:
-            of_negatives[:] = 0
         return Examples(events, moments, windows, targets, weights, of_targets, negatives, log_chances, of_negatives)
 
     def _negatives(self, random: np.random.Generator) -> tuple[Array, Array]:

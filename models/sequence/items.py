@@ -12,11 +12,8 @@ from kgrec.models.training.tensors import indices, sparse_product, table
 
 PERIODS = 64
 TREND_PRIOR = 0.3
-FAMILIARITY_POWER = 0.25
-INITIAL_SPREAD = 0.05
-FACT_SCALE = 1.0
-NORMALISE = True
-USE_TREND = True
+FAMILIARITY_POWER = 0.4
+INITIAL_SPREAD = 0.03
 
 
 def fact_matrix(graph: Graph, is_trained: Array) -> csr_array:
@@ -34,7 +31,7 @@ def fact_matrix(graph: Graph, is_trained: Array) -> csr_array:
     kept = np.flatnonzero((holders > 1) & (is_trained @ matrix > 0))
     matrix = matrix[:, kept]
     rarity, rows = np.log1p(graph.n_items / holders[kept])[matrix.indices], entry_rows(matrix)
-    matrix.data = (FACT_SCALE * rarity / np.sqrt(np.bincount(rows, rarity**2))[rows]).astype(np.float32)
+    matrix.data = (rarity / np.sqrt(np.bincount(rows, rarity**2))[rows]).astype(np.float32)
     return matrix
 
 
@@ -43,7 +40,7 @@ def trend_table(data: TrainingData, order: bool) -> tuple[Array, Array]:
 
     The last period starts where the training rows end. With no times there is one, of all likes.
     """
-    if order and data.traits.timed and USE_TREND:
+    if order and data.traits.timed:
         timeline = data.timeline
         starts = np.unique(np.r_[timeline.times[:: -(-len(timeline.times) // PERIODS)], data.end])
         counts, rows = timeline.counts_before(starts, timeline.half_life)
@@ -55,6 +52,7 @@ def trend_table(data: TrainingData, order: bool) -> tuple[Array, Array]:
 
 
 def periods_of(moments: Array, starts: Array) -> Array:
+    """The period that each moment lies in."""
     return np.maximum(np.searchsorted(starts, moments, "right") - 1, 0)
 
 
@@ -95,6 +93,4 @@ class ItemVectors(nn.Module):
 
 
 def _inverse_lengths(vectors: Tensor) -> Tensor:
-    if not NORMALISE:
-        return vectors.new_ones(1, 1)
     return (vectors.square().sum(1, keepdim=True) + 1e-12).rsqrt()

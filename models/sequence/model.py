@@ -27,6 +27,7 @@ class SasRec(Model[SasRecSettings]):
         "dim": (32, 64, 128),
         "layers": (1, 2),
         "dropout": Between(0.0, 0.6),
+        "id_dropout": Between(0.0, 0.5),
         "lookahead": Between(0.0, 0.9),
         "temperature": Between(0.04, 0.25, log=True),
         "learning_rate": Between(0.001, 0.02, log=True),

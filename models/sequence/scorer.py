@@ -14,6 +14,9 @@ from kgrec.models.sequence.transformer import Inputs, Queries, Transformer
 from kgrec.models.sequence.windows import Windows, next_moments, reordered
 from kgrec.models.training.tensors import indices
 
+EVENTS_PER_PASS = 4096
+"""It bounds the memory that attention takes."""
+
 
 class Scorer(nn.Module):
     """The transformer, and what it needs of each item. Training or loading fills the buffers."""
@@ -33,7 +36,7 @@ class Scorer(nn.Module):
     def __init__(self, settings: SasRecSettings, plan: Plan) -> None:
         super().__init__()
         self.order, self.window = plan.order, plan.window
-        self.transformer = Transformer(settings, plan.order)
+        self.transformer = Transformer(settings, plan)
         for name in ("vectors", "fact_vectors", "is_known", "period_starts", "trends", "repeats"):
             self.register_buffer(name, torch.empty(0))
         self.requires_grad_(False).eval()
@@ -46,24 +49,23 @@ class Scorer(nn.Module):
         if self.order:
             starts, moments = np.maximum(starts, ends - self.window), next_moments(events, users.moments)
         else:
+            # By a hash, so that neither the order given nor the order of the ids counts.
             events = reordered(events, hash_array(events.items.astype(np.int64)) / 2.0**65)
             moments = events.times
         vectors = self.vectors.new_zeros(len(users), self.vectors.shape[1])
         gates = self.transformer.gates.bias.repeat(len(users), 1)
-        if not len(events.items):
-            return Queries(vectors, gates)
-
-        windows = Windows.covering(starts, ends, self.window)
-        packing, owners = windows.packed(), events.users[windows.starts]
-        found = self.transformer(
-            self.vectors[indices(packing.grid(events.items[windows.places]), device)],
-            Inputs.of(events, moments, packing, device),
-            indices(packing.slots[np.cumsum(windows.sizes) - 1], device),
-        )
-        shares = torch.from_numpy(windows.sizes / (ends - starts)[owners]).to(vectors)[:, None]
-        rows = indices(owners, device)
-        vectors.index_add_(0, rows, found.vectors * shares)
-        return Queries(vectors, gates.index_fill_(0, rows, 0).index_add_(0, rows, found.gates * shares))
+        gates[indices(np.flatnonzero(ends > starts), device)] = 0
+        for windows in Windows.covering(starts, ends, self.window).in_batches(EVENTS_PER_PASS):
+            packing, owners = windows.packed(), events.users[windows.starts]
+            found = self.transformer(
+                self.vectors[indices(packing.grid(events.items[windows.places]), device)],
+                Inputs.of(events, moments, packing, device),
+                indices(packing.slots[np.cumsum(windows.sizes) - 1], device),
+            )
+            shares = torch.from_numpy(windows.sizes / (ends - starts)[owners]).to(vectors)[:, None]
+            vectors.index_add_(0, indices(owners, device), found.vectors * shares)
+            gates.index_add_(0, indices(owners, device), found.gates * shares)
+        return Queries(vectors, gates)
 
     def score_items(self, users: Users) -> Tensor:
         """[batch, n_items]"""

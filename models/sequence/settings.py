@@ -15,8 +15,9 @@ Rate = Annotated[float, Field(ge=0, lt=1)]
 
 EPOCH_EVENTS = 1_000_000
 """Larger data gives a new random sample of windows each epoch."""
-EVENT_BUDGET = 3_000_000
+EVENT_BUDGET = 4_000_000
 FEWEST_EPOCHS, MOST_EPOCHS = 8, 60
+FEWEST_PASSES = 2
 STEPS_PER_EPOCH = 64
 
 
@@ -39,12 +40,12 @@ class SasRecSettings(StrictSettings):
     """The share of the transformer's inputs and activations that is zeroed in training."""
     id_dropout: Rate = 0.1
     """How often training places an item by its facts alone, as a new item is placed."""
-    temperature: PositiveFloat = 0.15
-    """The softmax divides the cosine of a history and an item by this."""
+    temperature: PositiveFloat | Auto = "auto"
+    """The softmax divides the cosine of a query and an item by this. "auto" is lower where the targets lie nearer."""
     n_negatives: Annotated[int, Field(ge=1, le=65_536)] = 512
     """Sampled items that a batch shares in the softmax. A smaller catalogue is used whole."""
     epochs: PositiveInt | Auto = "auto"
-    """The most epochs to run. "auto" allows up to 60, and fewer on large data."""
+    """The most epochs to run. "auto" allows up to 60, fewer on large data, and always two passes over it."""
     patience: NonNegativeInt = 4
     """Stop after this many epochs with no better validation score. 0 never stops early."""
     validate_every: PositiveInt = 1
@@ -70,6 +71,7 @@ class Plan(NamedTuple):
     window: int
     lookahead: float
     horizon: int
+    temperature: float
     batch_size: int
     epochs: int
 
@@ -77,6 +79,7 @@ class Plan(NamedTuple):
     def of(cls, settings: SasRecSettings, data: TrainingData) -> "Plan":
         sizes = data.events.sizes
         n_events = min(int(sizes.sum()), EPOCH_EVENTS)
+        affordable = int(np.clip(EVENT_BUDGET // n_events, FEWEST_EPOCHS, MOST_EPOCHS))
         typical = float(np.median(np.repeat(sizes, sizes)))  # The history that a typical event lies in.
         order = _given(settings.order, data.traits.sequential)
         window = _given(settings.window, int(np.clip(2 ** math.ceil(math.log2(2 * typical)), 16, 64)))
@@ -84,10 +87,11 @@ class Plan(NamedTuple):
         return cls(
             order=order,
             window=window,
-            lookahead=_given(settings.lookahead, 0.3 if only_next else 0.75),
+            lookahead=_given(settings.lookahead, 0.3 if only_next else 0.6 if order else 0.75),
             horizon=_given(settings.horizon, 4 if only_next else int(np.clip(typical / 4, 4, 64)) if order else 1000),
+            temperature=_given(settings.temperature, 0.08 if only_next else 0.12 if order else 0.18),
             batch_size=_given(settings.batch_size, int(np.clip(n_events // STEPS_PER_EPOCH, 256, 1024))),
-            epochs=_given(settings.epochs, int(np.clip(EVENT_BUDGET // n_events, FEWEST_EPOCHS, MOST_EPOCHS))),
+            epochs=_given(settings.epochs, max(affordable, math.ceil(FEWEST_PASSES * sizes.sum() / n_events))),
         )
 
 

@@ -25,7 +25,6 @@ AVERAGINGS_PER_EPOCH = 8
 AVERAGED_SHARE = 0.25
 """The average of the weights looks back over about this share of the training so far."""
 WARM_UP_STEPS = 30
-TABLE_RATE = 1.0
 
 
 class SequenceLoop(EpochLoop):
@@ -34,7 +33,7 @@ class SequenceLoop(EpochLoop):
     def __init__(self, model: Any, plan: Plan, data: TrainingData, run: Run) -> None:
         settings, self.scorer, self.device = model.settings, model.scorer, choose_device(run.device)
         self.source = ExampleSource(data, plan, settings.n_negatives)
-        self.items, self.transformer = ItemVectors(data, settings.dim), Transformer(settings, plan.order)
+        self.items, self.transformer = ItemVectors(data, settings.dim), Transformer(settings, plan)
         self.mean_items = copy.deepcopy(self.items).requires_grad_(False)
         self.period_starts, trends = trend_table(data, plan.order)
 
@@ -54,7 +53,6 @@ class SequenceLoop(EpochLoop):
         random = np.random.default_rng([self.run.seed, epoch])
         torch.manual_seed(int(random.integers(2**63)))
         self.transformer.dropout.forget()
-        self.transformer.inner.forget()
         (n_steps, steps), total = self.source.epoch(random), 0.0
         stride = math.ceil(n_steps / AVERAGINGS_PER_EPOCH)
         for step, examples in enumerate(steps, 1):

@@ -10,18 +10,15 @@ from torch.nn import functional
 
 from kgrec.models.arrays import Array
 from kgrec.models.data.interactions import Interactions
-from kgrec.models.sequence.settings import SasRecSettings
+from kgrec.models.sequence.settings import Plan, SasRecSettings
 from kgrec.models.sequence.windows import Packing
 
 SECOND, MINUTE = 1000, 60_000
 GAP_EDGES = SECOND * 3 ** np.arange(20)
 MASKED = -1e4
 EXPANSION = 2
+INITIAL_GATES = (0.5, 2.0)
 POOL_MARGIN = 1 << 16
-COSINE = True
-INNER_DROPOUT = 1.0
-USE_TIME = True
-INPUT_SCALE = 1.0
 
 
 class Inputs(NamedTuple):
@@ -41,8 +38,6 @@ class Inputs(NamedTuple):
         """`moments` has one for each of `events`."""
         places = packing.windows.places
         times, asked = packing.grid(events.times[places]), packing.grid(moments[places])
-        if not USE_TIME:
-            times, asked = times * 0, asked * 0
         arrays = np.searchsorted(GAP_EDGES, asked - times, "right"), packing.grid(np.log(events.weights[places]))
         gaps, weights, then, now, owners = (
             torch.from_numpy(array).to(device) for array in (*arrays, times, asked, packing.owners)
@@ -91,14 +86,16 @@ class Block(nn.Module):
         self.heads, self.dropout = heads, dropout
         self.attend = nn.Sequential(nn.LayerNorm(dim), nn.Linear(dim, 3 * dim, bias=False))
         self.merge = nn.Linear(dim, dim, bias=False)
-        self.widen = nn.Sequential(nn.LayerNorm(dim), nn.Linear(dim, EXPANSION * dim), nn.ReLU(inplace=False))
+        self.widen = nn.Sequential(nn.LayerNorm(dim), nn.Linear(dim, EXPANSION * dim), nn.ReLU())
         self.narrow = nn.Linear(EXPANSION * dim, dim, bias=False)
         self.fading = nn.Parameter(torch.zeros(2, heads, 1, 1))
+        """How each head's attention changes with the log of distance, and of age."""
 
     def forward(self, states: Tensor, inputs: Inputs, distances: Tensor) -> Tensor:
         rows, width, dim = states.shape
         queries, keys, values = self.attend(states).view(rows, width, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
         by_distance, by_age = self.fading
+        # Attention starts by favouring near events. Log distances span a third of what log ages do.
         bias = torch.addcmul(inputs.mask - (0.5 + 3 * by_distance) * distances, by_age, inputs.ages)
         attention = torch.add(bias, queries @ keys.mT, alpha=1 / math.sqrt(dim / self.heads)).softmax(-1)
         states = states + self.dropout(self.merge((attention @ values).transpose(1, 2).reshape(rows, width, dim)))
@@ -106,33 +103,31 @@ class Block(nn.Module):
 
 
 class Transformer(nn.Module):
-    def __init__(self, settings: SasRecSettings, order: bool) -> None:
+    """It reads distances and not positions, so a window may lie anywhere in its row."""
+
+    def __init__(self, settings: SasRecSettings, plan: Plan) -> None:
         super().__init__()
         dim = settings.dim
-        self.order, self.temperature = order, settings.temperature
+        self.order, self.temperature = plan.order, plan.temperature
         self.dropout = PooledDropout(settings.dropout)
-        self.inner = PooledDropout(settings.dropout * INNER_DROPOUT)
         self.gap_steps = nn.Parameter(torch.zeros(len(GAP_EDGES) + 1, dim))
         """A gap's vector is the sum of these up to its bucket, so one that training never saw is like a shorter one."""
         self.weight_vector = nn.Parameter(torch.zeros(dim))
-        self.blocks = nn.ModuleList(Block(dim, settings.heads, self.inner) for _ in range(settings.layers))
+        self.blocks = nn.ModuleList(Block(dim, settings.heads, self.dropout) for _ in range(settings.layers))
         self.norm = nn.LayerNorm(dim)
         self.gates = nn.Linear(dim, 2)
         nn.init.zeros_(self.gates.weight)
-        self.gates.bias.data = torch.tensor([0.5, 2.0])
+        self.gates.bias.data = torch.tensor(INITIAL_GATES)
 
     def forward(self, vectors: Tensor, inputs: Inputs, slots: Tensor) -> Queries:
         """The queries at `slots` of the flattened grid, from the events' [rows, width, dim] item vectors."""
         _, width, dim = vectors.shape
         gaps = self.gap_steps.cumsum(0).index_select(0, inputs.gaps.view(-1)).view_as(vectors)
-        states = torch.add(gaps, self.dropout(vectors), alpha=INPUT_SCALE * math.sqrt(dim))
+        states = torch.add(gaps, self.dropout(vectors), alpha=math.sqrt(dim))
         states = torch.addcmul(states, inputs.weights[..., None], self.weight_vector)
         steps = torch.arange(width, device=vectors.device)
         distances = (steps[:, None] - steps).clamp(min=0).log1p() * self.order
         for block in self.blocks:
             states = block(states, inputs, distances)
         states = self.norm(states.view(-1, dim).index_select(0, slots))
-        gates = self.gates(states)
-        if COSINE:
-            return Queries(functional.normalize(states) / self.temperature, gates)
-        return Queries(states / (self.temperature * math.sqrt(dim)), gates)
+        return Queries(functional.normalize(states) / self.temperature, self.gates(states))

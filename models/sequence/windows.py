@@ -1,6 +1,8 @@
 """Histories cut into windows, and windows packed side by side into the rows that the transformer reads."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,8 +13,8 @@ PADDING = -1
 
 
 def reordered(events: Interactions, keys: Array) -> Interactions:
-    """Each user's events by ascending `keys` [n_events], which lie in [0, 1), and with no times."""
-    places = np.argsort(events.users + keys)
+    """Each user's events by ascending `keys` [n_events], which lie in [0, 0.5], and with no times."""
+    places = np.argsort(events.users + keys, kind="stable")
     return Interactions.of(events.users, events.n_users, events.items[places], weights=events.weights[places])
 
 
@@ -49,7 +51,12 @@ class Windows:
     def __getitem__(self, chosen: Array | slice) -> "Windows":
         return Windows(self.starts[chosen], self.sizes[chosen])
 
-    @property
+    def in_batches(self, n_events: int) -> "list[Windows]":
+        """Consecutive windows, with about `n_events` events in each batch."""
+        firsts = np.unique((np.cumsum(self.sizes) - self.sizes) // n_events, return_index=True)[1]
+        return [self[start:end] for start, end in pairwise([*firsts, len(self.sizes)])]
+
+    @cached_property
     def places(self) -> Array:
         """The events, window after window."""
         return np.repeat(self.starts, self.sizes) + _ranks(self.sizes)
