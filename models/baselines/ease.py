@@ -46,6 +46,7 @@ class Ease(Model[EaseSettings]):
                 regularisation = self.best_regularisation(regression, data, run.objective)
             self.choices = {"regularisation": regularisation}
             self._solve(regression, regularisation)
+            self.weights = self.weights.rounded()
 
     def best_regularisation(self, regression: ItemRegression, data: TrainingData, objective: str) -> float:
         quick = regression.for_search()

@@ -48,14 +48,24 @@ class ItemWeights:
     def _by_item(self) -> csr_array:
         return csr_array(self.matrix.T)
 
+    def rounded(self) -> "ItemWeights":
+        """With dense weights that float16 holds exactly, so that they are saved in half the space."""
+        if isinstance(self.matrix, csr_array):
+            return self
+        return ItemWeights(self.sources, self.matrix.astype(np.float16).astype(np.float32))
+
     def state(self, name: str) -> State:
-        matrix = self.matrix
-        arrays = sparse_to_state(name, matrix) if isinstance(matrix, csr_array) else {name: matrix}
+        if isinstance(self.matrix, csr_array):
+            arrays = sparse_to_state(name, self.matrix)
+        else:
+            halves = self.matrix.astype(np.float16)
+            arrays = {name: halves if np.array_equal(halves, self.matrix) else self.matrix}
         return {f"{name}.sources": self.sources, **arrays}
 
     @classmethod
     def from_state(cls, name: str, state: State) -> "ItemWeights":
-        return cls(state[f"{name}.sources"], state[name] if name in state else sparse_from_state(name, state))
+        matrix = state[name].astype(np.float32, copy=False) if name in state else sparse_from_state(name, state)
+        return cls(state[f"{name}.sources"], matrix)
 
 
 def row_spans(n_rows: int) -> Iterator[slice]:
