@@ -6,6 +6,7 @@ The data is generated, and each model trains for one epoch: what a request costs
 import argparse
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -87,31 +88,57 @@ def percentiles(ask: Callable[[str], object], users: Sequence[str]) -> Array:
 
 
 @contextmanager
-def service(store: str, alias: str) -> Iterator[Callable[[str], object]]:
-    """Yield a function that asks `serve`, in a process of its own, over one open connection."""
-    script = f"from kgrec.pipelines.service import serve; serve({store!r}, 'films', {alias!r}, port=0)"
-    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE, text=True) as process:
+def service(folder: Path, alias: str, *options: str) -> Iterator[tuple[str, int]]:
+    """Yield the address and the process id of `kgrec serve`, for the dataset `films` of the project in `folder`."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [
+        Path(sys.executable).with_name("kgrec"),
+        "serve",
+        "films",
+        f"--model={alias}",
+        f"--port={port}",
+        *options,
+    ]
+    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert process.stderr is not None
-            address = next(line for line in process.stderr if line.startswith("Serving")).split("//")[-1].strip()
-            with closing(HTTPConnection(address)) as connection:
-
-                def ask(user: str) -> object:
-                    connection.request("GET", f"/recommend?user={user}")
-                    return json.load(connection.getresponse())["items"]
-
-                yield ask
+            if not any(line.startswith("Serving") for line in process.stderr):
+                sys.exit("The service did not start.")
+            yield f"127.0.0.1:{port}", process.pid
         finally:
             process.terminate()
 
 
-def measure(bundle: Bundle, folder: Path, users: Sequence[str]) -> dict[str, Array]:
-    name, store = bundle.model.name, f"sqlite:///{folder}/mlflow.db"
+def asked(connection: HTTPConnection, path: str, body: object = None) -> Any:
+    """The reply over a connection that stays open. Any status but 200 ends the benchmark."""
+    method, sent = ("GET", None) if body is None else ("POST", json.dumps(body).encode())
+    connection.request(method, path, sent, {"Content-Type": "application/json"})
+    reply = connection.getresponse()
+    if reply.status != 200:
+        sys.exit(f"{path}: {reply.status} {reply.read().decode()}")
+    return json.load(reply)
+
+
+def new_project(folder: Path, settings: str = "") -> str:
+    """Write a kgrec.toml, and return the tracking URI of its empty registry."""
+    store = f"sqlite:///{folder}/mlflow.db"
+    dataset = f'[datasets.films]\nratings = {{ path = "ratings.csv" }}\n{settings}'
+    (folder / "kgrec.toml").write_text(f'tracking_uri = "{store}"\n{dataset}')
+    open_client(store).create_registered_model("films")
+    return store
+
+
+def register(store: str, name: str, folder: Path) -> None:
+    client = open_client(store)
+    client.set_registered_model_alias("films", name, client.create_model_version("films", folder.as_uri()).version)
+
+
+def measure(bundle: Bundle, folder: Path, store: str, users: Sequence[str]) -> dict[str, Array]:
+    name = bundle.model.name
     bundle.save(folder / f"{name}-bundle")
     save_pyfunc(folder / f"{name}-bundle", folder / name)
-    client = open_client(store)
-    version = client.create_model_version("films", (folder / name).as_uri())
-    client.set_registered_model_alias("films", name, version.version)
+    register(store, name, folder / name)
     from mlflow.pyfunc import load_model  # Only after kgrec has turned MLflow's telemetry off.
 
     predict = load_model(str(folder / name)).predict
@@ -119,8 +146,8 @@ def measure(bundle: Bundle, folder: Path, users: Sequence[str]) -> dict[str, Arr
         "Python": percentiles(Recommender.load(f"models:/films@{name}", store).recommend, users),
         "pyfunc": percentiles(lambda user: predict(pd.DataFrame({"user": [user]})), users),
     }
-    with service(store, name) as ask:
-        return figures | {"HTTP": percentiles(ask, users)}
+    with service(folder, name) as (address, _), closing(HTTPConnection(address)) as connection:
+        return figures | {"HTTP": percentiles(lambda user: asked(connection, f"/recommend?user={user}"), users)}
 
 
 def recbole_median(dataset: Dataset, settings: Any, folder: Path) -> float:
@@ -142,12 +169,12 @@ def main() -> None:
     bundles = {bundle.model.name: bundle for bundle in briefly_trained(dataset)}
     with TemporaryDirectory() as name:
         folder = Path(name)
-        open_client(f"sqlite:///{folder}/mlflow.db").create_registered_model("films")
+        store = new_project(folder)
         peer = recbole_median(dataset, bundles["kgcn"].model.settings, folder)
         print(f"Top 10 of {N_ITEMS:,} items, one thread, {len(users)} requests. RecBole's KGCN: {peer:.2f} ms (median)")
         print(f"{'model':8} {'through':8} {'p50 ms':>8} {'p99 ms':>8} {'RecBole / p50':>14}")
         for model, bundle in bundles.items():
-            for way, (median, slow) in measure(bundle, folder, users).items():
+            for way, (median, slow) in measure(bundle, folder, store, users).items():
                 print(f"{model:8} {way:8} {median:8.2f} {slow:8.2f} {peer / median:13.1f}x", flush=True)
 
 
