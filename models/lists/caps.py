@@ -40,3 +40,10 @@ class Caps:
                 is_full = np.bincount(np.fromiter(full, np.int64), minlength=len(self.most))
                 waiting = waiting[STRETCH:][(self.groups @ is_full)[items[waiting[STRETCH:]]] == 0]
         return np.bincount(np.fromiter(taken.values(), np.int64), minlength=len(items)) > 0
+
+    def shut_out(self, listed: Array) -> Array:
+        """[n_items] flags: the other items for which a list that holds `listed` has no room."""
+        is_full = np.bincount(self.groups[listed].indices, minlength=len(self.most)) >= self.most
+        flags = self.groups @ is_full.astype(np.int64) > 0
+        flags[listed] = False
+        return flags

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from kgrec.models.arrays import Array
 from kgrec.models.data.interactions import Interactions
@@ -41,8 +42,7 @@ def choose_lists(retrieve: Retrieve, users: Users, past: Interactions, k: int, r
 
     chosen = Lists(np.full((len(users), k), NO_ITEM), np.full((len(users), k), -np.inf, np.float32))
     reach = 1 if rules.boosts is None else min(max(1, rules.boosts.max()), users.n_items)
-    step = 4 if rules.caps is None else 16
-    pending, width = np.arange(len(users)), int(k * reach * step / 2)
+    pending, width = np.arange(len(users)), int(k * reach * (2 if rules.caps is None else 8))
     while len(pending):
         found = retrieve(users, min(width, users.n_items), allowed)
         has_more = (found.items[:, -1] != NO_ITEM) & (width < users.n_items)
@@ -58,7 +58,10 @@ def choose_lists(retrieve: Retrieve, users: Users, past: Interactions, k: int, r
         short = np.flatnonzero((kept.sum(1) < k) & has_more)
         if not len(short):
             break
-        pending, users, allowed, width = pending[short], users[short], allowed[short], step * width
+        pending, users, allowed, width = pending[short], users[short], allowed[short], 4 * width
+        if rules.caps is not None and rules.boosts is None:  # A boost counts places, so it needs every item.
+            shut = np.stack([rules.caps.shut_out(found.items[row, kept[row]]) for row in short])
+            allowed = Allowed(allowed.barred + csr_array(shut), allowed.items)
     return chosen
 
 
