@@ -237,7 +237,8 @@ class Recommender:
         ids, titles = self.catalogue.node_ids, self.catalogue.node_names
         rows = zip(items.tolist(), scores.tolist(), reasons, self.attributes.of(items, options.attributes), strict=True)
         return tuple(
-            Recommendation(rank, ids[n], titles[n], *rest) for rank, (n, *rest) in enumerate(rows, options.offset + 1)
+            Recommendation(rank, ids[n], titles[n], score, why, values)
+            for rank, (n, score, why, values) in enumerate(rows, options.offset + 1)
         )
 
 

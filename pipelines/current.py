@@ -1,6 +1,6 @@
 """Answering with the rules, the item file and the posted events as they stand now, and not as training saw them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,7 +14,7 @@ from kgrec.assets.project import Project, load_project
 from kgrec.assets.settings import DatasetSettings
 from kgrec.models.bundle import Bundle
 from kgrec.models.data.catalogue import Catalogue
-from kgrec.models.errors import KgrecError
+from kgrec.models.errors import KgrecError, user_message
 from kgrec.models.recommender import Recommender
 from kgrec.models.serving.current_catalogue import current_catalogue
 from kgrec.models.serving.events import Event, EventTypes
@@ -39,7 +39,10 @@ class PostedEvents:
             return ()
 
     def users(self) -> Sequence[str]:
-        return self.log.users()
+        try:
+            return self.log.users()
+        except EventLogError:
+            return ()
 
     def is_forgotten(self, user: str) -> bool:
         return user in self.forgotten
@@ -97,9 +100,7 @@ class Circumstances:
         return recommender
 
 
-def load_current(
-    dataset: str, model: str = "champion", config: str | Path | None = None, warn: Callable[[str], None] = remark
-) -> Recommender:
+def load_current(dataset: str, model: str = "champion", config: str | Path | None = None) -> Recommender:
     """An alias or a version number, as `kgrec recommend` answers from it. `config` is the path of kgrec.toml."""
     from kgrec.assets.tracking.registry import Registry
     from kgrec.models.registry.versions import load_bundle
@@ -110,9 +111,9 @@ def load_current(
     saved.posted.check()
     try:
         return replace(saved, items=ItemFile.read(saved.settings, project.base)).recommender(bundle)
-    except KgrecError as error:
+    except (KgrecError, OSError) as error:
         recommender = saved.recommender(bundle)
-        warn(f"{error} Stock and prices here are those that training read.")
+        remark(f"{user_message(error) or error} Stock and prices here are those that training read.")
         return recommender
 
 

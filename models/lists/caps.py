@@ -22,7 +22,10 @@ class Caps:
 
     def fitting(self, items: Array, k: int, works: Array) -> Array:
         """Flags of the first `k` of `items` that each find room in all their groups, and are no second edition."""
-        starts, groups, most, work_of = map(memoryview, (self.groups.indptr, self.groups.indices, self.most, works))
+        # Indexing a memory view is several times quicker than indexing its array.
+        starts, groups, most, work_of = (
+            each.data for each in (self.groups.indptr, self.groups.indices, self.most, works)
+        )
         counts, full, taken = Counter[int](), set[int](), dict[int, int]()
         waiting = np.flatnonzero(items != NO_ITEM)
         while len(waiting) and len(taken) < k:

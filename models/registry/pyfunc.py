@@ -16,7 +16,7 @@ from kgrec.models.recommender import Recommender
 from kgrec.models.registry.versions import BUNDLE_FOLDER
 from kgrec.models.serving.lookup import as_id
 
-PARAMS: dict[str, tuple[str, Any]] = {
+PARAMS: dict[str, tuple[Any, ...]] = {
     "k": ("long", 10),
     "explain": ("boolean", False),
     "where": ("string", ""),
@@ -25,8 +25,10 @@ PARAMS: dict[str, tuple[str, Any]] = {
     "repeats": ("boolean", None),
     "offset": ("long", 0),
     "attributes": ("string", ""),
+    "only": ("string", [], (-1,)),
+    "exclude": ("string", [], (-1,)),
 }
-"""Each one's type and default. MLflow has no type for a mapping with open keys, so those are text."""
+"""Each one's type, default and shape. MLflow has no type for a mapping with open keys, so those are text."""
 REQUEST_COLUMNS = ("user", "liked", "session")
 COLUMNS = {
     "row": "long",
@@ -72,6 +74,7 @@ def recommend_frame(recommender: Recommender, frame: pd.DataFrame, attributes: s
         raise KgrecError("The input needs a `user` column, or a `liked` or `session` column of item lists.")
     users = [None if user is None else as_id(user) for user in _cells(frame, "user")]
     liked, sessions = ([() if cell is None else cell for cell in _cells(frame, name)] for name in ("liked", "session"))
+    params["only"] = params.get("only") or None
     names = [name.strip() for name in attributes.split(",") if name.strip()]
     rows = [
         (

@@ -42,7 +42,7 @@ class Audience:
 
     def of(self, items: Sequence[int], verb: str | None = None) -> Crowd:
         """Those who did `verb` with all the items or, if nobody did, those who like them all in any way."""
-        if verb in self._by_verb and (count := _common(self._by_verb[verb], items)):
+        if verb and verb in self._by_verb and (count := _common(self._by_verb[verb], items)):
             return Crowd(count, verb)
         return Crowd(_common(self.likers, items), self.verb)
 

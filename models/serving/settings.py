@@ -34,9 +34,9 @@ class SharedRules(StrictSettings):
 
     where: str | None = None
     """A condition on the catalogue's columns that every listed item meets, such as "price < 20 and brand != 'Acme'"."""
-    max_per: dict[Name, Annotated[int, Field(ge=1, le=10**9)]] = Field({}, max_length=MAX_RULES)
+    max_per: dict[Name, Annotated[int, Field(ge=1, le=10**9)]] = Field(default={}, max_length=MAX_RULES)
     """The most items of one list that may share a value of a column, as `{ brand = 2 }`."""
-    boost: dict[str, Annotated[float, Field(ge=1e-6, le=1e6)]] = Field({}, max_length=MAX_RULES)
+    boost: dict[str, Annotated[float, Field(ge=1e-6, le=1e6)]] = Field(default={}, max_length=MAX_RULES)
     """Conditions with their factors, as `{ "margin > 5" = 3 }`. With 3, an item in 30th place competes for the 10th."""
 
     @field_validator("where", mode="before")
@@ -49,7 +49,7 @@ class SharedRules(StrictSettings):
     @field_validator("max_per", mode="before")
     @classmethod
     def _caps_from_text(cls, given: Any) -> Any:
-        caps = {}
+        caps: dict[str, Any] = {}
         for each in _entries(given):
             if isinstance(each, Mapping):
                 caps.update(each)
@@ -62,7 +62,7 @@ class SharedRules(StrictSettings):
     @field_validator("boost", mode="before")
     @classmethod
     def _boosts_from_text(cls, given: Any) -> Any:
-        boosts = {}
+        boosts: dict[str, Any] = {}
         for each in _entries(given):
             if isinstance(each, str):
                 found = re.fullmatch(r"(?s)(.+):\s*([\d.]+)\s*", each)
@@ -86,9 +86,9 @@ class ListOptions(SharedRules):
 
     repeats: bool | None = None
     """Whether the list may hold what the user already had. Left out, the dataset's `repeats` decides."""
-    offset: int = Field(0, ge=0)
+    offset: int = Field(default=0, ge=0)
     """Pass over this many places, for a later page of the same list."""
-    attributes: Annotated[list[Name], Listed] = Field([], max_length=MAX_RULES)
+    attributes: Annotated[list[Name], Listed] = Field(default=[], max_length=MAX_RULES)
     """The catalogue's columns to give with each item."""
 
 

@@ -105,13 +105,13 @@ def export(
     from kgrec.pipelines.current import load_current
     from kgrec.pipelines.export import export_recommendations, read_users
 
-    options = _options(only, exclude, where, max_per, boost, offset, attributes) | {"repeats": repeats}
+    options = _options(only, exclude, where, max_per, boost, offset, attributes)
     named, recommender = None if users is None else read_users(users), load_current(dataset, model, config)
     for note in recommender.notes_on(**options):
         remark(note)
     if unknown := sorted(set(map(recommender.indexes.user_id, named or ())) - set(recommender.users)):
         remark(f"{len(unknown):,} of those users are unknown, such as '{unknown[0]}'. Their lists rest on popularity.")
-    export_recommendations(recommender, path, k, named, **options)
+    export_recommendations(recommender, path, k, named, repeats=repeats, **options)
     remark(f"Wrote the top {k} of {len(recommender.users if named is None else named):,} users to {path}.")
 
 

@@ -123,7 +123,7 @@ def _add_query_form(
         lists = {key: request.query_params.getlist(key) for key in request.query_params}
         return await route(checked(kind, {key: each[0] if len(each) == 1 else each for key, each in lists.items()}))
 
-    parameters = [
+    parameters: list[dict[str, Any]] = [
         {"name": name, "in": "query", "required": field.is_required(), "description": field.description, "schema": {}}
         for name, field in kind.model_fields.items()
     ]

@@ -99,7 +99,7 @@ class Follower:
         """Any alias or version number, for a comparison. One is kept in memory beside the served one."""
         with self._other_lock:
             served, other = self.served, self._other
-            version = self._find(model, served.version, other and other.version)
+            version = self._find(model, served.version, other.version if other else None)
             if version is served.version:
                 return served
             if other is None or (other.version, other.circumstances) != (version, served.circumstances):
@@ -133,7 +133,7 @@ class Follower:
     def _serve(self, before: Served | None) -> tuple[Served, list[str]]:
         """The newest circumstances that work with the newest version, and why any newer ones do not."""
         version, latest = self._tried
-        good, refusals = before.circumstances if before else latest, []
+        good, refusals = before.circumstances if before else latest, list[str]()
         for each in (latest, replace(latest, items=good.items), replace(good, items=latest.items), good):
             try:
                 return self._warmed(version, each, before), refusals[:1]
@@ -144,7 +144,7 @@ class Follower:
     def _warmed(self, version: Version, circumstances: Circumstances, before: Served | None) -> Served:
         if before and before.version is version and vars(before.circumstances) == vars(circumstances):
             return before
-        recommender = circumstances.recommender(version.bundle, before and before.recommender)
+        recommender = circumstances.recommender(version.bundle, before.recommender if before else None)
         recommender.warm_up()
         n_items, name = recommender.attributes.available.sum(), version.bundle.model.name
         log.info("Loaded version %s of %s (%s), with %d items available", version.number, self.dataset, name, n_items)

@@ -1,5 +1,6 @@
 """The page at /, and the routes that it looks things up with."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from importlib.resources import files
@@ -7,7 +8,6 @@ from itertools import islice
 from typing import Annotated
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from fastapi import FastAPI, Query, Response
 
 from kgrec.models.errors import KgrecError
@@ -28,6 +28,7 @@ HEADERS = {
     "Cache-Control": "no-cache",
 }
 MATCHES = 8
+SAMPLE = 20_000
 
 Text = Annotated[str, Query(max_length=MAX_NAME_LENGTH)]
 
@@ -89,9 +90,9 @@ def _described(name: str, column: pa.Array) -> Column:
     if pa.types.is_boolean(values.type):
         return Column(name, "flag", spelt)
     if pa.types.is_string(values.type):
-        counts = pc.value_counts(values)
-        commonest = counts[counts.field("counts").to_numpy().argmax()].as_py() if len(counts) else {"counts": 0}
-        example = "{} = '{}'".format(spelt, commonest["values"].replace("'", "''")) if commonest["counts"] > 1 else None
+        commonest = Counter(values[:SAMPLE].to_pylist()).most_common(1)
+        quoted = [value.replace("'", "''") for value, count in commonest if count > 1]
+        example = f"{spelt} = '{quoted[0]}'" if quoted else None
         return Column(name, "list" if is_list else "text", example)
     middle = values.sort()[len(values) // 2].as_py()
     if pa.types.is_temporal(values.type):

@@ -73,3 +73,9 @@ def test_anonymous_visitors_and_erased_users_get_no_rows(tmp_path):
     recommender = Recommender(replace(bundle, users=Vocabulary(["session:1", None, *bundle.users.ids[2:]])))
     export_recommendations(recommender, tmp_path / "top.parquet", 1)
     assert pd.read_parquet(tmp_path / "top.parquet")["user"].tolist() == recommender.users == bundle.users.ids[2:]
+
+
+@pytest.mark.parametrize(("users", "only", "n_rows"), [([], None, 0), (["nobody"], None, 2), (None, [], 0)])
+def test_no_known_user_or_no_item_still_gives_a_file(recommender, tmp_path, users, only, n_rows):
+    export_recommendations(recommender, tmp_path / "top.csv", 2, users, only=only)
+    assert pd.read_csv(tmp_path / "top.csv").shape == (n_rows, 6)

@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +74,7 @@ def test_predict_reports_unknown_items_and_explains(model):
 
 def test_rules_are_params_and_a_session_is_a_column(model):
     params = {"where": "item > 'i050'", "max_per": "available=4", "boost": "item > 'i100': 5", "offset": 1}
+    params |= {"exclude": ["Film 104", "i110"], "only": [f"i{n:03}" for n in range(0, 120, 2)]}
     session = [{"item": "i002", "event": "view"}, {"item": "i008"}]
     frame = model.predict(pd.DataFrame({"session": [session]}), params=params | {"attributes": "item, available"})
     answer = Recommender(served_bundle()).recommend(session=session, **params)
@@ -117,7 +117,7 @@ def test_an_installed_kgrec_opens_an_alias_with_its_own_code(tmp_path_factory):
 
 
 def test_the_carried_code_answers_without_kgrec_spark_dagster_or_java(folder, tmp_path):
-    for package in Path(sysconfig.get_path("purelib")).iterdir():
+    for package in Path(np.__file__).parents[1].iterdir():
         if not any(word in package.name for word in ("kgrec", "spark", "py4j", "dagster")):
             (tmp_path / package.name).symlink_to(package)
     items, code = predict_in_new_process([sys.executable, "-S"], folder, PYTHONPATH=str(tmp_path), PATH="")
