@@ -3,7 +3,7 @@
 Each healthy day must give a new champion. On some days each corruption is tried first, and must be refused, or
 else undone when the files are read.
 
-    python benchmarks/replay.py [--data deskdrop] [--method time] [--days 30] [--corrupt-on 6 14 26]
+    python -m benchmarks.replay [--data deskdrop] [--method time] [--days 30] [--corrupt-on 6 14 26]
 """
 
 import argparse

@@ -50,6 +50,6 @@ def failure_messages(instance: dg.DagsterInstance, run_id: str) -> list[str]:
             elif failure.error is not None:
                 messages.append((failure.error.cause or failure.error).to_string())
         elif not messages:
-            error = event.job_failure_data.error
+            error = event.event_specific_data and event.job_failure_data.error  # A killed run has no data.
             messages.append(error.to_string() if error else str(event.message))
     return list(dict.fromkeys(messages))

@@ -141,7 +141,9 @@ def _decide(
 
     if choice.asset != INCUMBENT:
         return Decision(True, choice.reason)
-    kept = f"The champion keeps its {champion.tags[MODEL_TAG]} and its settings, since your new ones did not match it."
+    kept = (
+        f"{champion.tags[MODEL_TAG]} stays, with its old settings, since none of your models was shown to be as good."
+    )
     return Decision(True, choice.reason, [f"{kept} {how_to_accept(name, ADOPT, 'To serve yours anyway')}"])
 
 

@@ -55,10 +55,10 @@ def _pushed(change: Change) -> int:
 
     Real new customers differ from one another, and want much what the old ones want.
     """
-    data, today, n_items = change.everything, change.today, change.everything.n_items
+    data, n_items = change.everything, change.everything.n_items
     likes, is_newcomer = data.events, change.old_users[: data.n_users] == UNKNOWN
-    is_new_anonymous = (data.anonymous.times >= change.champion.end) & change.timed
-    known = Timeline.of(likes.where(~is_newcomer[likes.users]), data.anonymous.where(~is_new_anonymous), n_items)
+    anonymous = data.anonymous.where(~_is_new_anonymous(change))
+    known = Timeline.of(likes.where(~is_newcomer[likes.users]), anonymous, n_items)
     ages = (data.end - known.times) / (data.timeline.half_life * DAY) if data.traits.timed else 0 * known.times
     without = np.bincount(known.items, np.exp2(-np.minimum(ages, MOST_HALVINGS)), n_items)
     top, usual_top = np.argsort(-data.trend, kind="stable")[: 10 * TOP], np.argsort(-without, kind="stable")[:TOP]
@@ -67,18 +67,31 @@ def _pushed(change: Change) -> int:
     if len(pushed) <= MOST_PUSHED:
         return 0
 
-    usual = _likeness(data.positives[np.flatnonzero(~is_newcomer)], usual_top)
-    in_lockstep = _likeness(data.positives[np.flatnonzero(is_newcomer)], pushed) > usual + LIKENESS * (1 - usual)
+    is_suspect = _in_lockstep(data.positives, is_newcomer, pushed, usual_top) or _are_shunned(change, pushed, boosted)
+    return len(pushed) if is_suspect else 0
 
-    is_like, by_newcomer = change.is_new & (today.weights > 0), change.old_users[today.users] == UNKNOWN
-    by_newcomers = np.r_[today.items[is_like & by_newcomer], data.anonymous.items[is_new_anonymous]]
-    by_others = today.items[is_like & ~by_newcomer]
 
-    def are_shunned(items: Array) -> bool:
-        theirs, others = share_of(np.isin(by_newcomers, items)), share_of(np.isin(by_others, items))
-        return theirs >= 0.25 and theirs * len(by_others) >= 2 * CROWD and others < theirs / 10
+def _in_lockstep(likes: csr_array, is_newcomer: Array, pushed: Array, usual_top: Array) -> bool:
+    """Whether most of the push comes from newcomers who each like several of the items, and resemble one another."""
+    held = likes[:, pushed].sum(1) * is_newcomer
+    if share_of(held > MOST_PUSHED, held) < 0.5:
+        return False
+    usual = _likeness(likes[np.flatnonzero(~is_newcomer)], usual_top)
+    return _likeness(likes[np.flatnonzero(held > MOST_PUSHED)], pushed) > usual + LIKENESS * (1 - usual)
 
-    return len(pushed) if in_lockstep or are_shunned(pushed) or are_shunned(boosted) else 0
+
+def _are_shunned(change: Change, *groups: Array) -> bool:
+    """Whether a group of items has a quarter of the newcomers' new likes, and next to none of the known users'."""
+    today, anonymous = change.today, change.everything.anonymous
+    is_like, is_newcomers = change.is_new & (today.weights > 0), change.old_users[today.users] == UNKNOWN
+    by_newcomers = np.r_[today.items[is_like & is_newcomers], anonymous.items[_is_new_anonymous(change)]]
+    by_known = today.items[is_like & ~is_newcomers]
+    shares = [(share_of(np.isin(by_newcomers, items)), share_of(np.isin(by_known, items))) for items in groups]
+    return any(new >= 0.25 and new * len(by_known) >= 2 * CROWD and known < new / 10 for new, known in shares)
+
+
+def _is_new_anonymous(change: Change) -> Array:
+    return (change.everything.anonymous.times >= change.champion.end) & change.timed
 
 
 def _likeness(likes: csr_array, items: Array) -> float:

@@ -99,6 +99,9 @@ HEALTHY = {
     "new items": pd.concat([LOG, NEWEST.assign(item="9" + NEWEST["item"])]),
     "bestsellers": pd.concat([LOG, purchases(range(500), [JUNK] * 500)]),
     "a bestseller that draws newcomers": pd.concat([LOG, purchases(NEWCOMERS, [JUNK[:1]] * 500)]),
+    "breaking news, read by passers-by": pd.concat(
+        [PAST, purchases(range(1000, 4000), RANDOM.choice(JUNK[:4], (3000, 1), p=[0.85, 0.05, 0.05, 0.05]))]
+    ),
     "a surge of new customers": pd.concat([LOG, visits([TODAY], NEWCOMERS, 5000, seed=5)]),
     "only new customers": pd.concat([PAST, visits([TODAY], NEWCOMERS, 2000, seed=6)]),
 }
