@@ -19,7 +19,6 @@ from kgrec.models.numerics.neighbours import rating_neighbours
 from kgrec.models.numerics.topk import best_items
 from kgrec.models.numerics.weights import row_spans
 from kgrec.models.prkg import compiled, layout, sampling
-from kgrec.models.prkg.attention import attention_logits
 from kgrec.models.prkg.bags import AttendedPairs, Bags, RelationSums
 from kgrec.models.training import optimiser
 from kgrec.models.training.tensors import distinct
@@ -56,18 +55,6 @@ def both_ways(forward: Callable[..., Tensor], *arguments: object) -> Job:
 
 
 def prkg_di_cases() -> Cases:
-    for width in (16, DIM):
-        layers = (
-            weights(PAIRS, width),
-            weights(RELATIONS, width),
-            weights(width, width),
-            weights(width),
-            weights(1, width),
-        )
-        arguments = (*layers, rows(PAIRS, 2 * PAIRS).sort().values, rows(RELATIONS, 2 * PAIRS))
-        twins = compiled.AttentionLogits.apply, attention_logits
-        yield f"attention, {width} wide", *(both_ways(each, *arguments) for each in twins)
-
     table, pairs = weights(NODES, DIM), AttendedPairs(weights(PAIRS), rows(RELATIONS, PAIRS))
     entries = torch.from_numpy(OFFSETS), rows(NODES, ENTRIES).int(), torch.rand(ENTRIES)
     rest, affinity = (rows(PAIRS, ENTRIES).int(), pairs, True), weights(BATCH, RELATIONS)

@@ -1,4 +1,4 @@
-"""Training's steps on the CPU. They give what `attention` and `bags` give, in far fewer passes through memory.
+"""Training's steps on the CPU. They give what `bags` gives, in far fewer passes through memory.
 
 Import this module where it is used: numba takes a while to load, and scoring never needs it.
 """
@@ -17,24 +17,6 @@ from kgrec.models.prkg.bags import LEAST_WEIGHT, Bags, RelationSums
 
 def _arrays(*tensors: Tensor) -> list[Array]:
     return [tensor.detach().contiguous().numpy() for tensor in tensors]
-
-
-class AttentionLogits(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, *tensors: Tensor) -> Tensor:
-        context.arrays = _arrays(*tensors)
-        logits, context.active = kernels.attention_logits(*context.arrays)
-        return torch.from_numpy(logits)
-
-    @staticmethod
-    def backward(context: Any, of_logits: Tensor) -> tuple[Tensor | None, ...]:
-        by_head, by_relation, weight, bias, last, heads, relations = context.arrays
-        of_heads, of_relations, of_weight, of_bias = kernels.attention_gradients(
-            by_head, by_relation, weight * last.T, heads, relations, context.active, *_arrays(of_logits)
-        )
-        of_last = ((of_weight * weight).sum(1) + of_bias * bias)[None]
-        gradients = (of_heads, of_relations, of_weight * last.T, of_bias * last[0], of_last)
-        return *map(torch.from_numpy, gradients), None, None
 
 
 class Collected(torch.autograd.Function):

@@ -1,4 +1,4 @@
-"""The loops behind `compiled`: attention, weighted means and personalised sums, forwards and backwards.
+"""The loops behind `compiled`: weighted means and personalised sums, forwards and backwards.
 
 Indices are unsigned, which spares a check for wrapping, and rows are indexed in place, which spares making a view.
 """
@@ -11,92 +11,9 @@ from kgrec.models.numerics.compiling import compiler
 # Reordering sums lets loops use vector registers. NaN and infinity keep their meaning.
 compiled = compiler(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", nogil=True)
 
-PRODUCTS_PER_BLOCK = 262_144
-"""A block of pairs this small stays in the cache, and BLAS keeps it on one thread."""
 CACHED_BYTES = 4_000_000
 """The rows of a larger table are read ahead of their use."""
 ROWS_AHEAD = 128
-
-
-@compiled
-def _block_rows(width: int) -> int:
-    return max(32, PRODUCTS_PER_BLOCK // width**2)
-
-
-@compiled
-def _first_layer(by_head: Array, heads: Array, by_relation: Array, relations: Array, hidden: Array) -> None:
-    zero = hidden.dtype.type(0)
-    for pair in range(len(heads)):
-        head, relation = np.uint64(heads[pair]), np.uint64(relations[pair])
-        for k in range(hidden.shape[1]):
-            hidden[pair, k] = max(by_head[head, k] + by_relation[relation, k], zero)
-
-
-@compiled
-def _add_rows(table: Array, rows: Array, vectors: Array) -> None:
-    for place in range(len(rows)):
-        row = np.uint64(rows[place])
-        for k in range(table.shape[1]):
-            table[row, k] += vectors[place, k]
-
-
-@compiled
-def attention_logits(
-    by_head: Array, by_relation: Array, weight: Array, bias: Array, last: Array, heads: Array, relations: Array
-) -> tuple[Array, Array]:
-    """[pairs] of `last . relu(weight relu(by_head[h] + by_relation[r]) + bias)`, and which outer units are on."""
-    n, width, size = len(heads), len(bias), _block_rows(len(bias))
-    logits, active = np.empty(n, bias.dtype), np.empty((n, width), np.bool_)
-    hidden, outer, biases = (
-        np.empty((size, width), bias.dtype),
-        np.empty((size, width), bias.dtype),
-        np.empty(size * width, bias.dtype),
-    )
-    for place in range(len(biases)):
-        biases[place] = bias[place % width]
-    transposed, zero = weight.T.copy(), bias.dtype.type(0)
-    for start in range(0, n, size):
-        stop = min(start + size, n)
-        _first_layer(by_head, heads[start:stop], by_relation, relations[start:stop], hidden[: stop - start])
-        units = np.dot(hidden[: stop - start], transposed, outer[: stop - start]).reshape(-1)
-        flags = active[start:stop].reshape(-1)
-        for place in range(len(units)):
-            value = units[place] + biases[place]
-            units[place], flags[place] = max(value, zero), value > zero
-        np.dot(outer[: stop - start], last[0], logits[start:stop])
-    return logits, active
-
-
-@compiled
-def attention_gradients(
-    by_head: Array, by_relation: Array, onward: Array, heads: Array, relations: Array, active: Array, of_logits: Array
-) -> tuple[Array, Array, Array, Array]:
-    """The gradients of both tables, then those of the outer layer's weight and bias as if `last` were all ones.
-
-    `onward` is that weight with each row multiplied by its number in `last`.
-    """
-    width, size, zero = len(onward), _block_rows(len(onward)), onward.dtype.type(0)
-    of_heads, of_relations = np.zeros_like(by_head), np.zeros_like(by_relation)
-    of_weight, of_bias = np.zeros_like(onward), np.zeros(width, onward.dtype)
-    work, ones = np.empty((3, size, width), onward.dtype), np.ones(size, onward.dtype)
-    for start in range(0, len(heads), size):
-        count = min(size, len(heads) - start)
-        hidden, of_outer, of_hidden = work[0][:count], work[1][:count], work[2][:count]
-        block = slice(start, start + count)
-        _first_layer(by_head, heads[block], by_relation, relations[block], hidden)
-        for row in range(count):
-            pair = np.uint64(start + row)
-            slope = of_logits[pair]
-            for k in range(width):
-                of_outer[row, k] = slope * active[pair, k]
-        slopes, inner = np.dot(of_outer, onward, of_hidden).reshape(-1), hidden.reshape(-1)
-        for place in range(len(slopes)):
-            slopes[place] = slopes[place] if inner[place] > zero else zero
-        _add_rows(of_heads, heads[block], of_hidden)
-        _add_rows(of_relations, relations[block], of_hidden)
-        of_weight += np.dot(of_outer.T, hidden)
-        of_bias += np.dot(ones[:count], of_outer)
-    return of_heads, of_relations, of_weight, of_bias
 
 
 @compiled

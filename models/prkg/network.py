@@ -17,7 +17,7 @@ from kgrec.models.contract import Run
 from kgrec.models.data import TrainingData, Users
 from kgrec.models.graph import Graph
 from kgrec.models.numerics.threads import one_ahead, torch_threads
-from kgrec.models.prkg.attention import Attention, attention_logits
+from kgrec.models.prkg.attention import Attention
 from kgrec.models.prkg.bags import AttendedPairs, Bags, ratio
 from kgrec.models.prkg.links import Links
 from kgrec.models.prkg.prediction import ItemViews, Tastes, aggregate
@@ -142,13 +142,12 @@ class PrkgNetwork(Network):
 
         vectors = self.entities(placed(layout.nodes))
         new_bags: Callable[..., Bags] = Bags
-        logits: Callable[..., Tensor] = attention_logits
         if self.device.type == COMPILED_DEVICE:
-            from kgrec.models.prkg.compiled import AttentionLogits, Collected, CompiledBags
+            from kgrec.models.prkg.compiled import Collected, CompiledBags
 
             buffer = torch.zeros_like(vectors)
             vectors = Collected.apply(vectors, buffer)
-            new_bags, logits = partial(CompiledBags, buffer=buffer), AttentionLogits.apply
+            new_bags = partial(CompiledBags, buffer=buffer)
 
         def bags(sets: "Numbered", facts: AttendedPairs | None = None, personalised: bool = False) -> Bags:
             offsets, rows, masses, pairs = map(placed, sets)
@@ -156,9 +155,7 @@ class PrkgNetwork(Network):
 
         relations = placed(layout.pair_relations)
         heads = bags(layout.heads).means()
-        facts = AttendedPairs(
-            self.attention(heads, placed(layout.pair_heads), relations, self.relations, logits), relations
-        )
+        facts = AttendedPairs(self.attention(heads, placed(layout.pair_heads), relations, self.relations), relations)
         personalised = [False, *(view[-1].personalised for view in self._summaries)]
         return [
             [bags(start), *(bags(hop, facts, flag) for hop in hops)]
