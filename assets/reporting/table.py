@@ -145,7 +145,7 @@ def _cell(row: Row, column: Column, best: float | None) -> Cell:
 
 def _csv_value(value: Any) -> Any:
     if isinstance(value, str):
-        return as_text(printable(value))
+        return as_text(value)
     if not _is_known(value):
         return ""
     return float(f"{value:.6g}") if isinstance(value, float) else value

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from kgrec.assets.plan.analysis import analysis_stages
+from kgrec.assets.plan.graph import stages_until
 from kgrec.assets.plan.modelling import modelling_stages
 from kgrec.assets.plan.promotion import promotion_stages
 from kgrec.assets.project import load_project
@@ -32,10 +33,8 @@ def bring_up(workspace, name):
     stages = {
         stage.name: stage for make in (modelling_stages, promotion_stages, analysis_stages) for stage in make(workspace)
     }
-    for need in stages[name].needs:
-        if need in stages:
-            bring_up(workspace, need)
-    return materialise(stages[name], workspace.store)
+    needed = [stages[each] for each in stages_until(stages, [name])]
+    return [materialise(stage, workspace.store) for stage in needed][-1]
 
 
 def nested_runs(workspace, parent):
