@@ -28,6 +28,8 @@ from kgrec.models.recommender import Recommender
 CUT_OFFS = ("2011-11-02", "2011-11-14", "2011-11-25")
 """All lie in the log's test part, on which no setting was chosen."""
 EXPORTED_DAYS = 14
+TIMED = {"embedding": "none"}
+"""In time, `fusion` reads no graph embedding, so none is trained. Its lists are those of the defaults."""
 Models = dict[str, Model[Any]]
 
 
@@ -37,7 +39,8 @@ def fitted(names: Iterable[str], first: TrainingData, last: TrainingData, seed: 
     supplies = Supplies(fitted=lambda name, data: done[data].get(name))
     for name in names:
         started = time.process_time()
-        twin = done[first][name] = fit_model(name, None, first, Run(seed), supplies)
+        settings = TIMED if name == "fusion" and first.traits.sequential else None
+        twin = done[first][name] = fit_model(name, settings, first, Run(seed), supplies)
         done[last][name] = twin if last is first else refit_model(twin, last, Run(seed), supplies)
         print(f"  {name}: {time.process_time() - started:.0f} CPU s, with {list(twin.submodels) or 'no sub-model'}")
     return done[first], done[last]
@@ -89,13 +92,14 @@ def articles(seed: int) -> None:
 
 
 def graph(seed: int) -> None:
-    """What the graph adds to `fusion` on Amazon Beauty: for all items, and among items that training never met."""
-    true = load("beauty")
+    """What the graph adds to `fusion` alone on Amazon Beauty: for all items, and among items that training never met."""
+    true, settings = load("beauty"), TIMED | {"transformer": False}
     shuffled = replace(true, catalogue=replace(true.catalogue, graph=true.catalogue.graph.shuffled(seed)))
     for name, dataset in (("true", true), ("shuffled", shuffled)):
-        show({f"{name} graph": tested(dataset, ["fusion"], seed)["fusion"]})
+        ranker = Ranker.of(fit_model("fusion", settings, dataset.training, Run(seed)), dataset.training)
+        show({f"{name} graph": figures(ranker, dataset.holdout(Part.TEST), dataset)})
         split = hold_out_items(dataset, seed)
-        cold = cold_item_recall(fit_model("fusion", None, split.dataset.training, Run(seed)), split)
+        cold = cold_item_recall(fit_model("fusion", settings, split.dataset.training, Run(seed)), split)
         print(f"{name} graph, new items: Recall@20 {cold.recall:.4f}, chance {cold.chance:.4f}", flush=True)
 
 
