@@ -12,6 +12,7 @@ from pandas.util import hash_array
 
 from kgrec.assets.promotion.change import Change, time_span
 from kgrec.assets.promotion.crowning import serving
+from kgrec.assets.promotion.recipes import family
 from kgrec.assets.promotion.standing import FORWARD_TEST
 from kgrec.assets.stages.stage import Inputs
 from kgrec.assets.stages.workspace import Workspace
@@ -110,17 +111,16 @@ def new_queries(change: Change) -> Holdout | None:
 
 
 def forward_scores(change: Change, holdout: Holdout, metric: str) -> list[Estimate]:
-    """The champion's figure, and that of what was trending when it was trained."""
+    """The champion's figure, and trending's: the fitted one that it is built from, or else its own trend."""
     champion, ranked = change.champion, parse_ranking_metric(metric)
     assert ranked is not None
 
-    def trending(users: Users, k: int, allowed: Allowed) -> Lists:
+    def by_trend(users: Users, k: int, allowed: Allowed) -> Lists:
         return allowed.best(np.tile(champion.trend, (len(users), 1)), k)
 
-    editions = champion.catalogue.editions
-    rankings = [
-        full_ranking(retrieve, holdout, editions, ranked[1]) for retrieve in (champion.ranker.retrieve, trending)
-    ]
+    fitted = family(champion.model).get("trending")
+    lists = champion.ranker.retrieve, replace(champion.ranker, model=fitted).retrieve if fitted else by_trend
+    rankings = [full_ranking(retrieve, holdout, champion.catalogue.editions, ranked[1]) for retrieve in lists]
     return [mean_over_users(ranking.users, ranking.per_user(*ranked), len(holdout)) for ranking in rankings]
 
 

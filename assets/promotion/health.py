@@ -35,7 +35,8 @@ def check_health(workspace: Workspace, inputs: Inputs, out: Path) -> Summary:
         return Summary(n_rows, n_rows, counts=counts)
 
     champion, figures = registry.bundle(baseline), json.loads(baseline.tags.get(HEALTH_TAG, "{}"))
-    past = Past(figures, max(champion.users.ids.count(None) - forgotten + figures.get(FORGOTTEN, 0), 0))
+    erased, forgotten_since = len(champion.users) - len(champion.user_ids), forgotten - figures.get(FORGOTTEN, 0)
+    past = Past(figures, departed=max(erased - forgotten_since, 0))
     found = findings(Change(champion, dataset, workspace.settings.ratings.events or {}), past, link_rate, settings)
     problems = [finding.problem for finding in found if finding.problem]
     counts |= {"compared with version": str(baseline.version)} | {

@@ -24,10 +24,14 @@ OVERRIDES_TAG = "kgrec.overrides"
 NO_OVERRIDES = "{}"
 
 
+def family(model: Model[Any]) -> dict[str, Model[Any]]:
+    """A fitted model and all that it is built from, by name."""
+    submodels = {name: each for submodel in model.submodels.values() for name, each in family(submodel).items()}
+    return submodels | {model.name: model}
+
+
 def recipe_of(model: Model[Any]) -> dict[str, dict[str, Any]]:
-    """The settings of a fitted model and of its sub-models, by name."""
-    submodels = {name: settings for each in model.submodels.values() for name, settings in recipe_of(each).items()}
-    return submodels | {model.name: model.settings.model_dump(mode="json")}
+    return {name: each.settings.model_dump(mode="json") for name, each in family(model).items()}
 
 
 def is_listed(workspace: Workspace, model: Model[Any]) -> bool:

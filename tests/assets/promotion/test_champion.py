@@ -7,6 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from kgrec.assets.erasure.forgetting import erase_users, forget
+from kgrec.assets.erasure.hashed import HashedIds
 from kgrec.assets.project import load_project
 from kgrec.assets.promotion import champion as champion_stage
 from kgrec.assets.promotion.forward import read_history
@@ -101,6 +103,14 @@ def test_each_healthy_day_gives_a_champion_after_scoring_the_last(shop):
     assert f"{counts['test ndcg_at_20']:.4f}" in shop.champion.description
 
 
+def test_trending_does_exactly_as_well_as_itself(tmp_path):
+    shop, settings = Shop(tmp_path), 'models = ["trending"]\nparams.trending.half_life = 0.1'
+    for day in (94, 100):
+        shop.run(data=until(day), settings=settings)
+    (row,) = read_history(shop.folders("forward-test")[0]).to_pylist()
+    assert row["champion"] == row["trending"] > 0
+
+
 def test_unhealthy_data_stays_refused_until_it_is_accepted(shop):
     before, cut = shop.champion.version, rows_where(LOG.rows.users < 370)
     for data in (cut, None):
@@ -112,6 +122,15 @@ def test_unhealthy_data_stays_refused_until_it_is_accepted(shop):
     shop.run()
     assert shop.champion.version == accepted != before
     assert health_problem("films", shop.workspace.store.require("health")) is None
+
+
+def test_users_who_left_the_source_are_lost_data_until_they_are_forgotten(shop):
+    gone, rest = LOG.users.ids[370:], rows_where(LOG.rows.users < 370)
+    erase_users(shop.registry, HashedIds.of(gone))
+    with pytest.raises(KgrecError, match="of its users are gone"):
+        shop.run(data=rest)
+    forget(shop.registry, gone)
+    assert shop.run().counts["promoted"]
 
 
 def test_a_trial_serves_nothing_until_asked_and_standing_overrides_are_no_trial(shop):
