@@ -9,7 +9,10 @@ LARGE = WORK / "scale" / "ml-20m-1" / "kgrec.toml"
 BENCHMARKS = (
     ["interfaces"],
     ["serving_speed"],
+    ["serving_load"],
     ["recbole_serving"],
+    ["kernels"],
+    ["sasrec_speed"],
     ["recbole_speed"],
     ["embedding_speed"],
     ["prkg_di_speed"],

@@ -15,6 +15,7 @@ SETTINGS = f"""\
 ratings = {{ path = "{FOLDER}/ratings.csv", threshold = 4 }}
 items = {{ path = "{FOLDER}/products.csv" }}
 graph = {{ path = "{FOLDER}/films.nt.gz" }}
+split = {{ method = "random" }}  # Its times are made up, and foretell nothing.
 """
 
 

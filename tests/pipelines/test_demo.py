@@ -1,5 +1,7 @@
 """The whole pipeline, from raw files to answers, through the README's commands."""
 
+from kgrec.assets.storage.store import Store
+from kgrec.assets.tables import read_table
 import json
 import os
 import re
@@ -19,7 +21,7 @@ from tests.support.projects import Folder, recomputed
 from tests.support.servers import free_port, running
 
 PACKAGES = ("models", "assets", "pipelines")
-MODELS = {"popularity", "ease", "transe-cf", "prkg-di", "fusion"}
+MODELS = {"popularity", "trending", "buy-again", "ease", "transe-cf", "prkg-di", "fusion"}
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +109,10 @@ def test_the_cast_comes_through_its_mediators(demo):
     assert not triples["tail"].str.startswith("m.demo_r").any()
 
 
+def low_ratings(demo):
+    return read_table(Store(demo.project.tables("demo")).require("splits").folder, "low_ratings").to_pandas()
+
+
 def test_metrics_agree_with_the_stored_predictions_and_rankings(demo):
     splits, metrics = demo.table("splits"), demo.table("metrics").set_index(["model", "part", "metric"])["value"]
     for model, rows in demo.table("predictions").groupby("model"):
@@ -115,7 +121,13 @@ def test_metrics_agree_with_the_stored_predictions_and_rankings(demo):
     liked = splits[splits["label"] == 1]
     rankings = demo.table("rankings").merge(liked, how="left", on=["user", "item"])
     assert set(rankings["part"].dropna()) == {"test"}
-    relevant = liked[liked["part"] == "test"].groupby("user").size()
+    # Another edition of something that the user rated earlier is no target.
+    works = demo.table("links").set_index("item")["entity"]
+    rated = demo.table("interactions")[["user", "item"]].merge(pd.concat([splits, low_ratings(demo)]), how="left")
+    rated["work"] = rated["item"].map(works).fillna(rated["item"])
+    earlier = rated.loc[rated["part"] != "test", ["user", "work"]].drop_duplicates()
+    tested = rated[(rated["part"] == "test") & (rated["label"] == 1)].merge(earlier, how="left", indicator=True)
+    relevant = tested[tested["_merge"] == "left_only"].groupby("user").size()
     for model, rows in rankings[rankings["rank"] <= 20].groupby("model"):
         recall = (rows.groupby("user")["part"].count() / relevant).mean()
         assert metrics[model, "test", "recall_at_20"] == pytest.approx(recall)
