@@ -49,7 +49,7 @@ def write_project(folder: Path, shape: Shape, preset: str | None = None) -> Path
     sources, config = folder / "sources.toml", folder / "kgrec.toml"
     if not sources.exists():
         sources.write_text(write_shape(folder, shape))
-    settings = tomllib.loads(preset_text(preset))["datasets"][preset] if preset else {}
+    settings = tomllib.loads(preset_text(preset))["datasets"][preset] if preset else {"split": {"method": "random"}}
     config.write_text(tomlkit.dumps({"datasets": {"synthetic": settings | tomllib.loads(sources.read_text())}}))
     return config
 

@@ -52,7 +52,9 @@ class SignalFitter:
         """EASE, with each feature as one more user who likes the items that have it."""
         features = self.facts.vectors.T.tocsr() * np.float32(self.settings.graph_weight**0.5)
         features.eliminate_zeros()
-        regression = item_regression(vstack([positives, features], format="csr"), self.settings.memory_mb)
+        regression = item_regression(
+            vstack([positives, features], format="csr"), self.settings.memory_mb, may_be_local=False
+        )
         return regression.solve(
             growing_penalty(self.regularisation, counts), self.settings.weights_mb * REGRESSION_SHARE
         )

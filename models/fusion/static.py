@@ -69,7 +69,7 @@ class StaticFusion(Model[FusionSettings]):
     def _regularisation(self, data: TrainingData) -> float:
         if self.settings.regularisation is not None:
             return self.settings.regularisation
-        regression = item_regression(data.positives, self.settings.memory_mb)
+        regression = item_regression(data.positives, self.settings.memory_mb, may_be_local=False)
         return Ease(EaseSettings()).best_regularisation(regression, data, Run().objective)
 
     def _fit_network(self, fitter: SignalFitter, data: TrainingData, random: np.random.Generator) -> None:

@@ -53,7 +53,7 @@ class ItemRegression(ABC):
         return self
 
 
-def item_regression(rows: csr_array, memory_mb: float) -> ItemRegression:
+def item_regression(rows: csr_array, memory_mb: float, may_be_local: bool = True) -> ItemRegression:
     """The cheapest exact form whose two square matrices fit in `memory_mb`, or else a sparse form."""
     limit = max(1, isqrt(int(memory_mb * MEGABYTE / DENSE_ENTRY_BYTES / 2)))
     counts = np.bincount(rows.indices, minlength=rows.shape[1])
@@ -64,7 +64,7 @@ def item_regression(rows: csr_array, memory_mb: float) -> ItemRegression:
     if len(used) <= limit:
         return Primal(rows, used)
     by_count = used[np.argsort(-counts[used], kind="stable")]
-    if counts[by_count[:limit]].sum() < HEAD_SHARE * rows.nnz:
+    if may_be_local and counts[by_count[:limit]].sum() < HEAD_SHARE * rows.nnz:
         return Local(rows, used, min(limit, NEIGHBOURHOOD))
     return HeadAndTail(rows, np.sort(by_count[:limit]), np.sort(by_count[limit:]))
 

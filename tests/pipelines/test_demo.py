@@ -1,7 +1,5 @@
 """The whole pipeline, from raw files to answers, through the README's commands."""
 
-from kgrec.assets.storage.store import Store
-from kgrec.assets.tables import read_table
 import json
 import os
 import re
@@ -15,6 +13,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import f1_score, roc_auc_score
 
+from kgrec.assets.storage.store import Store
+from kgrec.assets.tables import read_table
 from kgrec.pipelines.demo.world import make_world
 from tests.support.manual import ROOT, examples
 from tests.support.projects import Folder, recomputed

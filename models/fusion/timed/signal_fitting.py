@@ -61,7 +61,7 @@ def fit_signals(
     rows = vstack([by_user, contents.facts.T * np.float32(settings.graph_weight**0.5 / 2)], format="csr")
     rows.eliminate_zeros()
     penalty = growing_penalty(settings.regularisation or np.sqrt(by_user.power(2).sum()) / 4, counts)
-    regression = item_regression(rows, settings.memory_mb).solve(penalty, 2 * room)
+    regression = item_regression(rows, settings.memory_mb, may_be_local=False).solve(penalty, 2 * room)
 
     first_likes = np.full(n_items, timeline.times[-1])
     np.minimum.at(first_likes, timeline.items, timeline.times)
