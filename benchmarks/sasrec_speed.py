@@ -16,7 +16,8 @@ from kgrec.models.evaluation.objective import validation_queries
 from kgrec.models.fitting import fit_model
 from kgrec.models.system.scratch import scratch_folder
 
-PEER_SETTINGS = {"n_factors": 64, "n_blocks": 2, "n_heads": 2, "session_max_len": 20, "dropout_rate": 0.3}
+PEER_SETTINGS = {"n_factors": 64, "n_heads": 2, "session_max_len": 20, "dropout_rate": 0.3, "lr": 0.002}
+"""With its default two blocks and full softmax. It pads every history, so a longer window would only slow it."""
 PEER_PATIENCE = 10
 
 

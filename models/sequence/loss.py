@@ -29,7 +29,7 @@ class LogPartition(torch.autograd.Function):
         return totals.log() + largest
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         queries, vectors, exponentials, totals, *features = ctx.saved_tensors
         scale = (gradient / totals)[:, None]
         of_gates = torch.stack([torch.linalg.vecdot(exponentials, feature) for feature in features], 1) * scale
