@@ -12,7 +12,7 @@ BENCHMARKS = (
     ["serving_load"],
     ["recbole_serving"],
     ["kernels"],
-    ["sasrec_speed"],
+    ["sasrec_speed", "--peer-epochs=7"],
     ["recbole_speed"],
     ["embedding_speed"],
     ["prkg_di_speed"],

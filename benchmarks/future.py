@@ -92,7 +92,7 @@ def articles(seed: int) -> None:
 
 
 def graph(seed: int) -> None:
-    """What the graph adds to `fusion` alone on Amazon Beauty: for all items, and among items that training never met."""
+    """What the graph adds to `fusion` alone on Amazon Beauty: for all items, and for those that training never met."""
     true, settings = load("beauty"), TIMED | {"transformer": False}
     shuffled = replace(true, catalogue=replace(true.catalogue, graph=true.catalogue.graph.shuffled(seed)))
     for name, dataset in (("true", true), ("shuffled", shuffled)):
