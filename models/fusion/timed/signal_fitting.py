@@ -70,7 +70,7 @@ def fit_signals(
     )
     statistics |= {"price": contents.prices, "facts": np.log1p(np.diff(contents.facts.indptr))}
     return TimedSignals(
-        {"regression": regression}
+        {"regression": regression.rounded()}
         | {name: ItemWeights(np.arange(n_items), each) for name, each in transitions.items()},
         _tables(rows, transitions["follows"], counts, contents.facts, settings.rank, np.random.default_rng(seed)),
         {"facts": contents.facts, "words": contents.words},
