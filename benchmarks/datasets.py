@@ -8,8 +8,8 @@ from pathlib import Path
 
 from kgrec.assets.locking import home_lock
 from kgrec.assets.project import load_project
+from kgrec.assets.stages.loading import DATASET_INPUTS, load_dataset
 from kgrec.assets.storage.digests import value_digest
-from kgrec.assets.training.loading import DATASET_INPUTS, load_dataset
 from kgrec.models.data.dataset import Dataset
 from kgrec.models.system.files import replacing
 

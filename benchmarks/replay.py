@@ -20,9 +20,9 @@ import pandas as pd
 
 from kgrec.assets.plan.graph import plan_stages, stages_until
 from kgrec.assets.project import load_project
+from kgrec.assets.stages.loading import DATASET_INPUTS
 from kgrec.assets.stages.stage import materialise
 from kgrec.assets.stages.workspace import Workspace
-from kgrec.assets.training.loading import DATASET_INPUTS
 from kgrec.models.system.scratch import scratch_folder
 
 DATA = Path(__file__).parents[2] / "shared" / "data"

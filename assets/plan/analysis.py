@@ -7,12 +7,12 @@ from kgrec.assets.promotion.standing import FORWARD_TEST
 from kgrec.assets.reporting.finished_studies import STUDY_PREFIX, finished_studies
 from kgrec.assets.reporting.page import PAGE, templates
 from kgrec.assets.reporting.report import shown_outputs, write_report
+from kgrec.assets.stages.loading import DATASET_INPUTS
 from kgrec.assets.stages.stage import Stage
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.store import Output, Store
 from kgrec.assets.studies.definitions import STUDIES
 from kgrec.assets.studies.running import distinct_fits, run_study
-from kgrec.assets.training.loading import DATASET_INPUTS
 from kgrec.models.errors import KgrecError, unknown_name
 
 

@@ -4,9 +4,9 @@ from functools import partial
 
 from kgrec.assets.promotion.health import check_health, health_holds, health_problem
 from kgrec.assets.promotion.standing import HEALTH
+from kgrec.assets.stages.loading import DATASET_INPUTS
 from kgrec.assets.stages.stage import Stage
 from kgrec.assets.stages.workspace import Workspace
-from kgrec.assets.training.loading import DATASET_INPUTS
 
 
 def health_stage(workspace: Workspace) -> Stage:

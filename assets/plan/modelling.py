@@ -6,12 +6,12 @@ from typing import Any
 
 from kgrec.assets.plan.health import health_stage
 from kgrec.assets.promotion.standing import HEALTH
+from kgrec.assets.stages.loading import DATASET_INPUTS, GRAPH_INPUTS, load_dataset
 from kgrec.assets.stages.stage import Stage
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.tables import read_table
 from kgrec.assets.training.embedding import embed, embedding_asset
 from kgrec.assets.training.leaderboard import gather_metrics, leaderboard
-from kgrec.assets.training.loading import DATASET_INPUTS, GRAPH_INPUTS, load_dataset
 from kgrec.assets.training.train import train_model
 from kgrec.models.contract import Model
 from kgrec.models.embeddings.settings import EmbeddingSettings

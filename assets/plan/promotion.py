@@ -8,10 +8,10 @@ from kgrec.assets.promotion.champion import champion_holds, choose_champion
 from kgrec.assets.promotion.forward import read_history, run_forward_test
 from kgrec.assets.promotion.recipes import incumbent_holds, model_overrides, train_incumbent
 from kgrec.assets.promotion.standing import FORWARD_TEST, HEALTH, INCUMBENT
+from kgrec.assets.stages.loading import DATASET_INPUTS
 from kgrec.assets.stages.stage import Stage
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.tracking.registry import CHAMPION
-from kgrec.assets.training.loading import DATASET_INPUTS
 
 DAYS_SHOWN = 30
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from kgrec.assets.promotion.settings import PromotionSettings
+from kgrec.assets.settings.promotion import PromotionSettings
 from kgrec.models.evaluation.estimates import Estimate
 
 Figures = Mapping[str, Estimate]

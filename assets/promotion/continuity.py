@@ -7,7 +7,7 @@ import numpy as np
 
 from kgrec.assets.promotion.change import Change
 from kgrec.assets.promotion.findings import Finding, share_of
-from kgrec.assets.promotion.settings import PromotionSettings
+from kgrec.assets.settings.promotion import PromotionSettings
 from kgrec.models.arrays import Array
 from kgrec.models.data.catalogue import Catalogue
 from kgrec.models.data.events import PLAIN, RATING

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mlflow.entities.model_registry import ModelVersion
 
-from kgrec.assets.promotion.settings import PromotionSettings
+from kgrec.assets.settings.promotion import PromotionSettings
 from kgrec.assets.tracking.registry import TWIN_TAG, Registry
 
 

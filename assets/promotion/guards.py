@@ -1,6 +1,6 @@
 """Checks that stop a truncated or broken source before anything trains on it."""
 
-from kgrec.assets.promotion.settings import PromotionSettings
+from kgrec.assets.settings.promotion import PromotionSettings
 from kgrec.assets.storage.store import Output, Store
 from kgrec.assets.tables import open_table
 

@@ -11,8 +11,8 @@ from kgrec.assets.promotion.continuity import LINK_RATE, RUNNING_TOTALS, Past, i
 from kgrec.assets.promotion.crowning import can_open, serving, twin_number
 from kgrec.assets.promotion.findings import Finding
 from kgrec.assets.promotion.newest import newest_findings
-from kgrec.assets.promotion.settings import PromotionSettings
 from kgrec.assets.promotion.standing import against, still_stands
+from kgrec.assets.settings.promotion import PromotionSettings
 from kgrec.assets.stages.stage import Inputs
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.store import Output

@@ -31,10 +31,9 @@ def decide_repeats(rows: DataFrame, setting: Repeats, is_timed_log: bool) -> tup
         sql.sum("firsts").alias("firsts"),
         sql.min_by("firsts", "first").alias("opening"),
     )
-    likes, firsts, opening = (
-        total or 0 for total in users.agg(*map(sql.sum, ("likes", "firsts", "opening"))).collect()[0]
-    )
-    share = (likes - firsts) / max(likes - opening, 1)
+    totals = users.agg(*map(sql.sum, ("likes", "firsts", "opening"))).collect()[0]
+    n_likes, n_firsts, n_opening = (total or 0 for total in totals)
+    share = (n_likes - n_firsts) / max(n_likes - n_opening, 1)
     finding = f"{share:.0%} of what users like after their first day is something that they had on an earlier day"
     if share >= LEAST_SHARE:
         return True, [f"Lists may hold repeats: {finding}. Set repeats = false to leave them out."]

@@ -11,11 +11,11 @@ from pyspark.sql import SparkSession
 from kgrec.assets.ingestion.sources import SourceFile, is_copied, source_files
 from kgrec.assets.project import Project
 from kgrec.assets.spark import spark_session, stop_spark
+from kgrec.assets.stages.loading import DATASET_INPUTS, load_dataset
 from kgrec.assets.stages.stage import Inputs
 from kgrec.assets.storage.digests import source_digest
 from kgrec.assets.storage.store import Store
 from kgrec.assets.tracking.registry import Registry
-from kgrec.assets.training.loading import DATASET_INPUTS, load_dataset
 from kgrec.models.data.dataset import Dataset
 
 

@@ -11,7 +11,8 @@ from kgrec.assets.storage.digests import value_digest
 
 IMPORT = re.compile(r"^\s*(?:from ([\w.]+) import (?:\(([^)]*)\)|(.*))|import ([\w.]+))", re.MULTILINE)
 BYSTANDERS = re.compile(
-    r"kgrec\.assets\.(stages|storage|tracking|project|settings|summary|locking|java|spark\w*|training\.cost)\b"
+    r"kgrec\.assets\.(stages\.stage|stages\.workspace|storage|tracking|project|settings|summary|locking|java)\b"
+    r"|kgrec\.assets\.(spark\w*|training\.cost)\b"
     r"|kgrec\.models\.(errors|system|registry|serving|recommender|zoo)\b"
 )
 """Modules that move, record, word or serve results, and never change one. Their imports are not followed either."""

@@ -9,9 +9,9 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from kgrec.assets.stages.loading import DATASET_INPUTS
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.digests import value_digest
-from kgrec.assets.training.loading import DATASET_INPUTS
 from kgrec.models.arrays import State
 from kgrec.models.system.files import replacing
 

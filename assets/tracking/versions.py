@@ -9,8 +9,8 @@ import pyarrow as pa
 from mlflow.entities import Run, ViewType
 from mlflow.entities.model_registry import ModelVersion
 
+from kgrec.assets.settings.retention import RetentionSettings
 from kgrec.assets.tracking.registry import DATA_TAG, EXPIRES_TAG, MODEL, SERVED_TAG, TWIN_TAG, Registry
-from kgrec.assets.tracking.settings import RetentionSettings
 
 COLUMNS = ("version", "model", "fitted_on", "aliases", "twin", "decision", "reason", "created")
 

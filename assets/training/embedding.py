@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from kgrec.assets.stages.loading import load_catalogue
 from kgrec.assets.stages.stage import Inputs
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.digests import value_digest
 from kgrec.assets.summary import Summary
 from kgrec.assets.training.leaderboard import write_metrics
-from kgrec.assets.training.loading import load_catalogue
 from kgrec.models.embeddings.settings import Embeddings, EmbeddingSettings
 from kgrec.models.embeddings.training import embed_graph
 

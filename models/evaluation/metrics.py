@@ -50,7 +50,7 @@ def ranking_metric(name: str, k: int, hits: Array, n_relevant: Array) -> Array:
         gains = 1 / np.log2(np.arange(k) + 2)
         return (hits * gains[: hits.shape[1]]).sum(1) / np.cumsum(gains)[np.minimum(n_relevant, k) - 1]
     if name == "hit_rate":
-        return hits.any(1).astype(np.float64)
+        return np.minimum(hits.sum(1), 1.0)
     divisor = {"precision": k, "recall": n_relevant, "f_measure": (k + n_relevant) / 2}[name]
     return hits.sum(1) / divisor
 

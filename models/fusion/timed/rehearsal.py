@@ -75,9 +75,8 @@ def draw_lists(features: Features, scores: Array, targets: csr_array, random: np
     chances = np.exp((scores - np.maximum(scores.max(1, keepdims=True), -1e30)) * np.float32(FLATTENING))
     totals = np.cumsum(chances, 1)
     draws = (np.arange(DRAWN_NEGATIVES) + random.random((len(scores), DRAWN_NEGATIVES))) / DRAWN_NEGATIVES
-    drawn = np.stack(
-        [row[:-1].searchsorted(draw) for row, draw in zip(totals, np.float32(draws * totals[:, -1:]), strict=True)]
-    )
+    draws = (draws * totals[:, -1:]).astype(np.float32)
+    drawn = np.stack([row[:-1].searchsorted(draw) for row, draw in zip(totals, draws, strict=True)])
     chance = np.take_along_axis(chances, drawn, 1)
     stands_for = np.divide(totals[:, -1:], chance * DRAWN_NEGATIVES, out=np.zeros_like(chance), where=chance > 1e-20)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kgrec.assets.promotion.comparison import choose_recipe
-from kgrec.assets.promotion.settings import PromotionSettings
+from kgrec.assets.settings.promotion import PromotionSettings
 from kgrec.models.evaluation.estimates import mean_over_users
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from kgrec.assets.promotion.change import Change, _counterparts
 from kgrec.assets.promotion.continuity import LINK_RATE, Past
 from kgrec.assets.promotion.health import findings
-from kgrec.assets.promotion.settings import PromotionSettings
+from kgrec.assets.settings.promotion import PromotionSettings
 from kgrec.models.bundle import Bundle
 from kgrec.models.data import LogTraits, Pairs
 from kgrec.models.data.catalogue import build_catalogue

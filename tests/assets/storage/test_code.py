@@ -15,7 +15,7 @@ def stages(tmp_path):
 def test_a_model_depends_on_what_decides_it_and_not_on_serving_or_other_models(stages):
     modules = {name.removeprefix("kgrec.") for name in deciding_modules(*stages["popularity"].code)}
     deciding = {"baselines.popularity", "fitting", "data.dataset", "lists.choosing", "evaluation.metrics", "bundle"}
-    assert {f"models.{name}" for name in deciding} | {"assets.training.loading"} <= modules
+    assert {f"models.{name}" for name in deciding} | {"assets.stages.loading"} <= modules
     unrelated = ("serving", "registry", "tracking", "ingestion", "promotion", "reporting", "fusion", "ease", "prkg")
     assert [name for name in modules if set(name.split(".")) & set(unrelated)] == []
 

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from kgrec.assets.pruning import prune_dataset
+from kgrec.assets.settings.retention import RetentionSettings
 from kgrec.assets.tracking.registry import EXPIRES_TAG, TWIN_TAG
-from kgrec.assets.tracking.settings import RetentionSettings
 from kgrec.assets.tracking.versions import all_versions, expire_versions
 from kgrec.models.registry import load_bundle
 from tests.support.homes import empty_registry, register

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kgrec.assets.training.loading import load_catalogue, load_dataset
+from kgrec.assets.stages.loading import load_catalogue, load_dataset
 from kgrec.assets.training.results import protocol_counts, protocol_warnings
 from kgrec.models.data.dataset import Part
 from kgrec.models.errors import KgrecError

@@ -9,10 +9,10 @@ from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator, mode
 
 from kgrec.assets.ingestion.settings import GraphSource, ItemsSource, LinksSource, RatingsSource
 from kgrec.assets.linking.settings import LinkingSettings
-from kgrec.assets.promotion.settings import PromotionSettings
+from kgrec.assets.settings.promotion import PromotionSettings
+from kgrec.assets.settings.retention import RetentionSettings
 from kgrec.assets.spark_settings import SparkSettings
 from kgrec.assets.splitting.settings import Repeats, SplitSettings
-from kgrec.assets.tracking.settings import RetentionSettings
 from kgrec.models.errors import KgrecError, unknown_name
 from kgrec.models.evaluation.metrics import CUTOFFS, RANKING_METRICS
 from kgrec.models.serving.settings import RuleSettings
