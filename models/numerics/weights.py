@@ -28,17 +28,24 @@ class ItemWeights:
 
     def scores(self, history: csr_array) -> Array:
         """[batch, n_items] float32."""
-        scores = history[:, self.sources] @ self.matrix
+        scores = self._of_sources(history) @ self.matrix
         return scores.toarray() if isinstance(scores, csr_array) else scores
 
     def pair_scores(self, history: csr_array, positions: Array, items: Array) -> Array:
         """[n] of `scores`, by way of the histories' rows or the items' columns, whichever hold fewer weights."""
         if isinstance(self.matrix, csr_array):
-            liked = history[:, self.sources]
+            liked = self._of_sources(history)
             in_rows = np.diff(self.matrix.indptr)[liked.indices].sum()
             if COLUMN_COST * self._column_sizes[items].sum() < in_rows:
                 return product_at(liked, self._by_item, positions, items)
         return self.scores(history)[positions, items]
+
+    def _of_sources(self, history: csr_array) -> csr_array:
+        return history if self._has_every_row else history[:, self.sources]
+
+    @cached_property
+    def _has_every_row(self) -> bool:
+        return np.array_equal(self.sources, np.arange(self.matrix.shape[1]))
 
     @cached_property
     def _column_sizes(self) -> Array:

@@ -1,7 +1,6 @@
 """The fit and the scores of `fusion` under a split in time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from kgrec.models.fusion.settings import FusionSettings
 from kgrec.models.fusion.timed.features import FEATURES, GRAPH_FEATURES, N_DENSE, Features
 from kgrec.models.fusion.timed.history import Occasions
 from kgrec.models.fusion.timed.rehearsal import draw_lists, rehearsals
+from kgrec.models.fusion.timed.scaler import Scaler
 from kgrec.models.fusion.timed.signal_fitting import Contents, fit_signals
 from kgrec.models.fusion.timed.signals import TimedSignals
 from kgrec.models.graph import Graph
@@ -54,37 +54,13 @@ MOST_TRANSFORMER_EVENTS = 3_000_000
 LEAST_TRANSFORMER_GAIN = 0.01
 """In validation NDCG@20, as a share. Under it, no refit and no request pays for the transformer."""
 LISTS, EPOCHS = 20_000, 5
-LEAST_DEVIATION = 0.05
+HEAD_PLACES = 150
 PAIRS_PER_BATCH = 60_000
 SCORES_PER_BATCH = 600_000
 
 
 def wants_transformer(settings: FusionSettings, data: TrainingData) -> bool:
     return len(data.events.items) <= MOST_TRANSFORMER_EVENTS if settings.transformer == "auto" else settings.transformer
-
-
-@dataclass(frozen=True, eq=False)
-class Scaler:
-    """It also holds features within the range that the network has seen, however long ago a user came."""
-
-    means: Array
-    deviations: Array
-    lows: Array
-    highs: Array
-
-    @classmethod
-    def of(cls, inputs: Array) -> "Scaler":
-        """`inputs` is [lists, places, len(FEATURES)]."""
-        rows = inputs[:: len(inputs) // 2000 + 1].reshape(-1, len(FEATURES)).astype(np.float64)
-        is_dense = np.arange(len(FEATURES)) < N_DENSE
-        lows, highs = np.where(is_dense, -np.inf, rows.min(0)), np.where(is_dense, np.inf, rows.max(0))
-        return cls(*np.array([rows.mean(0), np.maximum(rows.std(0), LEAST_DEVIATION), lows, highs], np.float32))
-
-    def apply(self, inputs: Array) -> Array:
-        standard = np.clip(inputs, self.lows, self.highs)
-        standard -= self.means
-        standard /= self.deviations
-        return standard
 
 
 class TimedFusion(Model[FusionSettings]):
@@ -128,16 +104,16 @@ class TimedFusion(Model[FusionSettings]):
         self.network = train_network(untrained, lists, epochs, self.settings.learning_rate, random, N_DENSE)
 
     def _fit_head(self, data: TrainingData) -> Head:
-        valid, head = validation_queries(data), self.choices["ranking"]
+        valid = validation_queries(data)
 
         def shortlists(asked: Array) -> tuple[Array, Array, Array]:
             features = Features(self.signals, valid.users[asked])
-            items = self._shortlist(features, _allowed(valid, asked, data), self.settings.shortlist // 2, head)
+            items, inputs = self._shortlist(features, _allowed(valid, asked, data), HEAD_PLACES)
             liked = np.take_along_axis(valid.targets[asked].toarray(), items, 1) * (items != NO_ITEM) > 0
-            return self._head_inputs(features.users, items, features.at(items)), liked, items != NO_ITEM
+            return inputs, liked, items != NO_ITEM
 
         if not (found := in_threads(shortlists, batches := _answerable(valid))):
-            return head
+            return FIRST_HEAD
         inputs, liked, is_listed = map(np.concatenate, zip(*found, strict=True))
         n_targets = np.diff(valid.targets.indptr)[np.concatenate(batches)]
 
@@ -154,29 +130,34 @@ class TimedFusion(Model[FusionSettings]):
                 head, self.submodels = plain_head, {}
         return head
 
-    def _shortlist(self, features: Features, allowed: Allowed, length: int, head: Head) -> Array:
-        """[batch, places]: the allowed items that are best by the linear score and the transformer's."""
+    def _shortlist(self, features: Features, allowed: Allowed, length: int) -> tuple[Array, Array]:
+        """The allowed items that are best by the linear score and the transformer's, and their `_head_inputs`."""
+        head = self.choices["ranking"]
         weights = head["linear"] * self.network.linear
         weights[HEAD_COLUMNS] += head_weights(head, HEAD_FEATURES)
         scores = features.linear_scores(weights / self.scaler.deviations)
-        if self.submodels:
-            scores += np.float32(head[SASREC]) * self.submodels[SASREC].score_items(features.users)
-        return allowed.best(scores, length).items
+        if not self.submodels:
+            items = allowed.best(scores, length).items
+            return items, self._head_inputs(features.at(items))
+        transformer = self.submodels[SASREC].score_items(features.users)
+        items = allowed.best(scores + np.float32(head[SASREC]) * transformer, length).items
+        return items, self._head_inputs(features.at(items), np.take_along_axis(transformer, items, 1))
 
-    def _head_inputs(self, users: Users, items: Array, inputs: Array) -> Array:
+    def _head_inputs(self, inputs: Array, transformer: Array | float = 0) -> Array:
+        """[batch, places, len(PRIOR)]"""
         standard = self.scaler.apply(inputs)
         linear = standard @ self.network.linear
-        transformer = self.submodels[SASREC].score_candidates(users, items) if self.submodels else 0 * linear
-        return np.dstack([linear, self.network.scores(standard) - linear, transformer, standard[..., HEAD_COLUMNS]])
+        columns = [linear, self.network.scores(standard) - linear, np.full_like(linear, transformer)]
+        return np.dstack([*columns, standard[..., HEAD_COLUMNS]])
 
-    def _scores(self, users: Users, items: Array, inputs: Array) -> Array:
-        return self._head_inputs(users, items, inputs) @ head_weights(self.choices["ranking"], PRIOR)
+    def _scores(self, head_inputs: Array) -> Array:
+        return head_inputs @ head_weights(self.choices["ranking"], PRIOR)
 
-    def _in_batches(self, users: Users, items: Array, score: Callable[[Users, Array, Array], Array]) -> Array:
+    def _in_batches(self, users: Users, items: Array, score: Callable[[Array], Array]) -> Array:
+        """`score` of the features of `items`."""
         scores = np.empty(items.shape, np.float32)
         for span in _spans(len(users), users.n_items, items.shape[1]):
-            batch = users[span]
-            scores[span] = score(batch, items[span], Features(self.signals, batch).at(items[span]))
+            scores[span] = score(Features(self.signals, users[span]).at(items[span]))
         return scores
 
     def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
@@ -185,15 +166,17 @@ class TimedFusion(Model[FusionSettings]):
         by_moment = np.argsort(users.moments, kind="stable")  # Queries of one day share their trends.
         for span in _spans(len(users), users.n_items, length):
             asked = by_moment[span]
-            features = Features(self.signals, users[asked])
-            items = self._shortlist(features, allowed[asked], length, self.choices["ranking"])
-            scores = np.where(items == NO_ITEM, -np.inf, self._scores(features.users, items, features.at(items)))
+            items, inputs = self._shortlist(Features(self.signals, users[asked]), allowed[asked], length)
+            scores = np.where(items == NO_ITEM, -np.inf, self._scores(inputs))
             best = np.lexsort((items, -scores))[:, :k]
             lists.items[asked], lists.scores[asked] = (np.take_along_axis(each, best, 1) for each in (items, scores))
         return lists
 
     def score_candidates(self, users: Users, items: Array) -> Array:
-        return self._in_batches(users, items, self._scores)
+        scores = self._in_batches(users, items, lambda inputs: self._scores(self._head_inputs(inputs)))
+        if self.submodels:
+            scores += self.choices["ranking"][SASREC] * self.submodels[SASREC].score_candidates(users, items)
+        return scores
 
     def score_items(self, users: Users) -> Array:
         return self.score_candidates(users, _every_item(users))
@@ -213,8 +196,8 @@ class TimedFusion(Model[FusionSettings]):
         """What the scores lose without the features that rest on facts alone, and without the transformer's facts."""
         kept = ~np.isin(FEATURES, GRAPH_FEATURES)
 
-        def loss(batch: Users, chosen: Array, inputs: Array) -> Array:
-            return self._scores(batch, chosen, inputs) - self._scores(batch, chosen, inputs * kept)
+        def loss(inputs: Array) -> Array:
+            return self._scores(self._head_inputs(inputs) - self._head_inputs(inputs * kept))
 
         losses = self._in_batches(users, items, loss)
         if self.submodels:
