@@ -28,7 +28,13 @@ def fitted(name: str, settings: Mapping[str, Any], dataset: Dataset, source: Pat
     """On training rows. It is kept for as long as the data, settings and code stay, so that `fusion` reuses it."""
     modules = [model_class(each).__module__ for each in (name, *model_class(name).submodel_names)]
     key = value_digest(
-        [output_digest(source), settings, seed, objective, code_digest(*modules, "kgrec.models.fitting")]
+        [
+            output_digest(source),
+            settings,
+            seed,
+            objective,
+            code_digest(*modules, "kgrec.models.fitting", "kgrec.models.embeddings.training"),
+        ]
     )
     folder = WORK / "fitted" / f"{source.name}-{name}-{key}"
     if not folder.exists():

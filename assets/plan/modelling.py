@@ -68,7 +68,7 @@ def _embedding_stage(workspace: Workspace, name: str, embedding: EmbeddingSettin
         name,
         "Vectors for the graph's entities and relations, with filtered link-prediction metrics.",
         partial(embed, workspace, embedding),
-        code=(embed.__module__,),
+        code=(embed.__module__, "kgrec.models.embeddings.training"),
         needs=GRAPH_INPUTS,
         settings=[embedding.model_dump(mode="json"), workspace.settings.seed, workspace.settings.keep_unlinked],
         preview="metrics",

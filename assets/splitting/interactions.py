@@ -1,6 +1,6 @@
 """Labelled rows: one for each event, and one for each pair of user and item that was rated."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pyarrow.compute as pc
@@ -8,11 +8,11 @@ from pyspark.sql import Column, DataFrame, Observation, SparkSession, Window
 from pyspark.sql import functions as sql
 
 from kgrec.assets.spark import read_frame, write_frame
-from kgrec.assets.splitting.labels import event_type, event_weight_of, event_weights, star_threshold
+from kgrec.assets.splitting.labels import event_type, event_weight_of, event_weights, is_purchase, star_threshold
 from kgrec.assets.summary import Summary
 from kgrec.assets.tables import open_table, read_table, write_table, write_traits
 from kgrec.models.data.dataset import LOW_RATING
-from kgrec.models.data.events import RATING, SESSION_PREFIX
+from kgrec.models.data.events import PLAIN, RATING, SESSION_PREFIX
 from kgrec.models.data.traits import LogTraits
 from kgrec.models.errors import KgrecError
 
@@ -46,11 +46,16 @@ def binarise(
     if links is not None:
         rows = rows.join(read_frame(spark, out, "catalogue").select("item"), "item", "left_semi")
     rows = rows.withColumn("user", sql.coalesce("user", sql.concat(sql.lit(SESSION_PREFIX), "session")))
-    rows = rows.withColumn("event", event_type(has["rating"] or has["label"]))
+    is_rated = source.count_rows(
+        pc.field("event").is_null() & (pc.field("rating").is_valid() | pc.field("label").is_valid())
+    )
+    rows = rows.withColumn("event", event_type(weights, is_rated > 0))
     rows = _merged(rows).withColumn("weight", event_weight_of(weights))
     if has["event"] or has["quantity"]:
-        rows = _without_partial_returns(rows)
+        rows = _without_partial_returns(rows, weights)
     rows = rows.withColumn("label", _label(threshold, implied))
+    if has["event"]:
+        rows = _without_looks_at_the_disliked(rows)
     observation = Observation()
     rows = rows.observe(observation, *_figures()).where(sql.col("label").isNotNull())
     rows = rows.withColumn("weight", sql.when(sql.col("label") == 1, sql.col("weight")).otherwise(-1))
@@ -128,13 +133,24 @@ def _merged(rows: DataFrame) -> DataFrame:
     )
 
 
-def _without_partial_returns(rows: DataFrame) -> DataFrame:
+def _without_partial_returns(rows: DataFrame, types: Iterable[str]) -> DataFrame:
     """A return undoes a like only if it leaves the user with none of the item. Any other gets the weight 0."""
     weight, quantity = sql.col("weight"), sql.col("quantity")
-    change = sql.when(weight < 0, -sql.abs(quantity)).when(weight > 0, quantity)
+    change = sql.when(weight < 0, -sql.abs(quantity)).when(is_purchase(sql.col("event"), types), quantity)
     in_hand = sql.sum(change).over(Window.partitionBy("user", "item").orderBy("time"))
     is_partial = (weight < 0) & (quantity.isNotNull() & (in_hand > 0) | sql.col("user").isNull())
     return rows.withColumn("weight", sql.when(is_partial, 0.0).otherwise(weight))
+
+
+def _without_looks_at_the_disliked(rows: DataFrame) -> DataFrame:
+    """A mere view undoes no low rating or return: one that follows a standing dislike loses its label."""
+    label = sql.col("label")
+    is_look = (label == 1) & (sql.col("weight") <= 1) & ~sql.col("event").isin(RATING, PLAIN)
+    earlier = Window.partitionBy("user", "item").orderBy("time", is_look, sql.desc("label"))
+    verdict = sql.last(sql.when(~is_look, label), ignorenulls=True).over(earlier)
+    return rows.withColumn(
+        "label", sql.when(is_look & (verdict < 1) & sql.col("user").isNotNull(), None).otherwise(label)
+    )
 
 
 def _label(threshold: float | None, implied: float | None) -> Column:

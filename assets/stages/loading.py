@@ -97,6 +97,11 @@ def _joined(pieces: list[Array]) -> Array:
 
 
 def _require_enough_rows(dataset: Dataset) -> None:
+    if not dataset.n_warm_users:
+        raise KgrecError(
+            "Models cannot be trained: no like in the training part has a user or a session. "
+            "Leave out the older rows with ratings.where, or split them another way."
+        )
     whose = "a user" if dataset.traits.sequential else "users who also have a training positive"
     for part, name in ((Part.VALID, "validation"), (Part.TEST, "test")):
         if len(np.unique(dataset.holdout(part).pairs.labels)) < 2:

@@ -12,10 +12,13 @@ from kgrec.assets.storage.digests import value_digest
 IMPORT = re.compile(r"^\s*(?:from ([\w.]+) import (?:\(([^)]*)\)|(.*))|import ([\w.]+))", re.MULTILINE)
 BYSTANDERS = re.compile(
     r"kgrec\.assets\.(stages\.stage|stages\.workspace|storage|tracking|project|settings|summary|locking|java)\b"
-    r"|kgrec\.assets\.(spark\w*|training\.cost)\b"
-    r"|kgrec\.models\.(errors|system|registry|serving|recommender|zoo)\b"
+    r"|kgrec\.assets\.(spark\w*|training\.cost|training\.embedding)\b"
+    r"|kgrec\.models\.(errors|system|registry|serving|recommender|zoo|embeddings\.training)\b"
 )
-"""Modules that move, record, word or serve results, and never change one. Their imports are not followed either."""
+"""Modules that move, record, word or serve results, and never change one. Their imports are not followed either.
+
+Embeddings reach a model as an input, so their training counts only where it is named.
+"""
 
 
 def code_digest(*modules: str) -> str:
@@ -23,16 +26,25 @@ def code_digest(*modules: str) -> str:
 
 
 def deciding_modules(*modules: str) -> list[str]:
-    """These modules, and all that they import from kgrec or from their own package, less the bystanders."""
+    """These modules, and all that they import from kgrec or from their own project, less the bystanders."""
     found, pending = set(modules), list(modules)
     while pending:
         module = pending.pop()
         for name in _read_module(module)[1]:
-            is_ours = name.partition(".")[0] in ("kgrec", module.partition(".")[0]) and not BYSTANDERS.match(name)
-            if is_ours and name not in found and _source(name):
+            is_ours = name.partition(".")[0] == "kgrec" or _is_beside(name, module)
+            if is_ours and not BYSTANDERS.match(name) and name not in found and _source(name):
                 found.add(name)
                 pending.append(name)
     return sorted(found)
+
+
+def _is_beside(name: str, module: str) -> bool:
+    """Whether `name` is in the package of a user's `module`, or lies beside it outside the installed libraries."""
+    top, own = name.partition(".")[0], module.split(".")
+    if own[0] in (top, "kgrec") or (path := _source(module)) is None:
+        return own[0] == top
+    root = path.parents[len(own) - (path.name != "__init__.py")]
+    return top in sys.modules and "-packages" not in root.name and any(root.glob(f"{top}.py")) | (root / top).is_dir()
 
 
 @cache

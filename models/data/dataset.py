@@ -157,8 +157,10 @@ class Dataset:
         until = self.parts <= last
         chosen = until & (rows.users != ANONYMOUS) & (rows.users < n_users)
         is_rated = chosen & ((rows.labels != 0) | ~np.isnan(self.ratings))
-        # Of a pair's rows, the latest gives its rating.
-        rated = Pairs(rows.users, rows.items, self.ratings).where(np.flatnonzero(is_rated)[::-1]).distinct()
+        # Of a pair's rows, the latest that has a rating gives it.
+        has_value = ~np.isnan(self.ratings)
+        places = np.r_[np.flatnonzero(is_rated & has_value)[::-1], np.flatnonzero(is_rated & ~has_value)]
+        rated = Pairs(rows.users, rows.items, self.ratings).where(places).distinct()
         shape = (n_users, len(self.catalogue.items))
         return TrainingData(
             catalogue=self.catalogue,
@@ -193,7 +195,7 @@ def build_dataset(
     user_order = by_id[np.argsort(first_part[by_id], kind="stable")]
     users = np.append(np.argsort(user_order), ANONYMOUS).astype(np.int32)[rows.users]
     # A dislike follows a like of the same moment, and so undoes it.
-    within_moment = (rows.items.astype(np.int64) << 16 | details.events) << 1 | (details.weights < 0)
+    within_moment = (rows.items.astype(np.int64) << 1 | (details.weights < 0)) << 16 | details.events
     keys = [within_moment if lines is None else lines, *([details.times] if traits.timed else []), users]
     order = np.lexsort(keys)
     return Dataset(

@@ -127,3 +127,24 @@ def test_one_star_is_no_like_by_default(run):
     summary, out = run([("u", "a", 1), ("u", "b", 5), ("u", "c", 5), ("u", "d", None)])
     assert kept(out, "label") == [[-1], [1], [1], [1]]
     assert "3.5 or more is a like" in summary.notes[0]
+
+
+@pytest.mark.parametrize("stray", [4.2, 10, 80])
+def test_a_stray_rating_moves_no_threshold(tmp_path, stray):
+    ratings = [("u", "a", value) for value in [*[1, 3, 4, 4, 5] * 40, stray]]
+    assert star_threshold(store(tmp_path, ratings=ratings)) == 3.5
+
+
+def test_a_posted_rating_leaves_a_plain_log_as_it_is(run):
+    _, out = run([event("u", "a", 1), event("u", "a", 2), ("u", "b", 5, 3, None, None, 3, "rating")])
+    assert kept(out, "item", "event") == [["a", "interaction"], ["a", "interaction"], ["b", "rating"]]
+
+
+def test_only_a_purchases_quantity_counts_and_a_view_undoes_no_dislike(run):
+    log = [("a", "cart", 1), ("a", "purchase", 1), ("a", "refund", 1), ("a", "view", 0), ("b", "view", 0)]
+    log += [("b", "remove_from_cart", -1), ("c", "dislike", None), ("c", "cart", None), ("c", "view", None)]
+    _, out = run([event("u", item, time, name, quantity) for time, (item, name, quantity) in enumerate(log)])
+    assert [row[1:] for row in sorted(kept(out, "time", "item", "event", "label"))] == [
+        *(["a", "cart", 1], ["a", "purchase", 1], ["a", "refund", -1], ["b", "view", 1]),
+        *(["c", "dislike", -1], ["c", "cart", 1], ["c", "view", 1]),
+    ]

@@ -7,7 +7,7 @@ from kgrec.assets.stages.loading import load_catalogue, load_dataset
 from kgrec.assets.training.results import protocol_counts, protocol_warnings
 from kgrec.models.data.dataset import Part
 from kgrec.models.errors import KgrecError
-from kgrec.models.testing.planted import planted_dataset
+from kgrec.models.testing.planted import planted_dataset, planted_log
 from tests.support.stage_outputs import store
 from tests.support.stored import stored_workspace
 
@@ -37,3 +37,10 @@ def test_metrics_that_cover_few_test_rows_carry_a_warning():
         "users new since training"
         in protocol_warnings(protocol_counts(replace(dataset, n_users_until=(50, 200, 200, 200))))[0]
     )
+
+
+def test_a_training_part_of_anonymous_rows_alone_is_refused(tmp_path):
+    log = planted_log()
+    anonymous = log.with_parts(log.parts, (log.parts != Part.TRAIN) | (log.rows.users < 0))
+    with pytest.raises(KgrecError, match="no like in the training part has a user"):
+        load_dataset(stored_workspace(tmp_path, anonymous).stored_inputs(), keep_unlinked=True)

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kgrec.models.data import Interactions
-from kgrec.models.data.dataset import Part
-from kgrec.models.testing.planted import planted_log
+from kgrec.models.data import Interactions, LogTraits, Pairs
+from kgrec.models.data.dataset import Details, Part, build_dataset
+from kgrec.models.testing.planted import planted_catalogue, planted_log
 
 
 def own_rows(dataset, user):
@@ -64,3 +64,13 @@ def test_a_return_undoes_earlier_likes_and_a_later_like_undoes_it():
     events = Interactions.of(np.zeros(6), 1, np.array([1, 2, 1, 2, 3, 2]), weights=np.array([5, 5, -1, -1, 1, 5]))
     assert events.likes().items.tolist() == [3, 2]
     assert events.dislikes().items.tolist() == [1]
+
+
+def test_a_dislike_undoes_a_like_of_the_same_moment_and_a_view_overwrites_no_rating():
+    rows = Pairs(np.zeros(4, int), np.array([1, 1, 2, 2]), np.array([-1, 1, 1, 1]))
+    details = Details(np.array([0, 0, 0, 1]), np.array([0, 1, 1, 2]), np.array([-1.0, 1, 1, 1]), np.ones(4))
+    traits = LogTraits(timed=True, events={"dislike": -1, "rating": 1, "view": 1})
+    ratings = np.array([np.nan, 4, 5, np.nan])
+    data = build_dataset(["u"], planted_catalogue(), rows, ratings, np.zeros(4), details, traits).everything()
+    assert data.positives.indices.tolist() == [2]
+    assert data.ratings[0, 2] == 5
