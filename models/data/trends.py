@@ -7,6 +7,7 @@ import numpy as np
 
 from kgrec.models.arrays import Array, State
 from kgrec.models.data.interactions import DAY, Interactions
+from kgrec.models.data.span import without_late_strays
 
 HALF_LIVES = tuple(2.0**power for power in range(-1, 12))
 """In days."""
@@ -34,11 +35,15 @@ class Timeline:
         order = np.argsort(times, kind="stable")
         return cls(items[order], times[order], n_items)
 
+    @property
+    def end(self) -> int:
+        """The moment from which likes are aged: that of the last one, strays aside."""
+        return int(without_late_strays(self.times)[-1])
+
     def counts(self, half_life: float, n_likes: int | None = None) -> Array:
-        """[n_items]: the first `n_likes` likes, or all, each halved per `half_life` days before their last."""
+        """[n_items]: the first `n_likes` likes, or all, each halved per `half_life` days before their `end`."""
         times = self.times[:n_likes]
-        halvings = np.minimum((times[-1:] - times) / (half_life * DAY), MOST_HALVINGS)
-        return np.bincount(self.items[:n_likes], np.exp2(-halvings), self.n_items)
+        return np.bincount(self.items[:n_likes], faded(times, without_late_strays(times)[-1:], half_life), self.n_items)
 
     def counts_before(self, moments: Array, half_life: float) -> tuple[Array, Array]:
         """`counts` of the likes strictly before each distinct moment, [distinct, n_items], and each moment's row."""
@@ -48,12 +53,14 @@ class Timeline:
                 self._latest[half_life] = self.counts(half_life).astype(np.float32)[None]
             return self._latest[half_life], rows
         table, counts, start = np.empty((len(ends), self.n_items), np.float32), np.zeros(self.n_items, np.float32), 0
-        for row, end in enumerate(ends):
-            if end > start:
+        for row, n_likes in enumerate(ends):
+            if (end := len(without_late_strays(self.times[:n_likes]))) > start:
                 fading = np.exp2((self.times[max(start - 1, 0) : end] - self.times[end - 1]) / (half_life * DAY))
                 counts *= fading[0]
                 np.add.at(counts, self.items[start:end], fading[start - end :].astype(np.float32))
             table[row], start = counts, end
+            if n_likes > end:
+                np.add.at(table[row], self.items[end:n_likes], 1)
         return table, rows
 
     @cached_property
@@ -73,3 +80,8 @@ class Timeline:
     @classmethod
     def from_state(cls, state: State, n_items: int) -> "Timeline":
         return cls(state["timeline.items"], state["timeline.times"], n_items)
+
+
+def faded(times: Array, end: Array | int, half_life: float) -> Array:
+    """What likes at those times count for at `end`. A stray that comes later counts for one."""
+    return np.exp2(-np.clip((end - times) / (half_life * DAY), 0, MOST_HALVINGS))

@@ -48,7 +48,7 @@ def fit_signals(
     liked, baskets = events.matrix(n_items), occasions.baskets(np.sqrt(events.weights / usual_weight))
     counts, sizes = liked.sum(0), row_sizes(liked)
 
-    freshness = np.exp2((events.times - timeline.times[-1]) / (half_life * DAY))
+    freshness = np.exp2(np.minimum(events.times - timeline.end, 0) / (half_life * DAY))
     later, lately = occasions.steps_ahead(STEP_WEIGHTS) @ baskets, events.matrix(n_items, freshness).sqrt()
     transitions = {
         "follows": _transitions(baskets, later, room),
@@ -125,7 +125,7 @@ def _popularity_statistics(
         "never liked": np.bincount(timeline.items, minlength=n_items) == 0,
         "picked": log_share(freshness**0.25),
         "picked lately": log_share(freshness**2),
-        "idle": np.log1p((timeline.times[-1] - last_likes) / DAY),
+        "idle": np.log1p(np.maximum(timeline.end - last_likes, 0) / DAY),
         "lifetime": _lift(timeline.items, ages, n_items),
     }
 

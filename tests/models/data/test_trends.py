@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from kgrec.models.data import Interactions
 from kgrec.models.data.interactions import DAY
+from kgrec.models.data.span import time_span
 from kgrec.models.data.trends import Timeline
 from kgrec.models.testing.planted import planted_log
 
@@ -21,6 +22,25 @@ def test_the_counts_at_a_moment_are_those_of_the_likes_strictly_before_it(seed, 
         ages = (timeline.times[early].max(initial=0) - timeline.times[early]) / DAY
         expected = np.bincount(timeline.items[early], 0.5 ** (ages / half_life), 5)
         np.testing.assert_allclose(counts, expected, rtol=1e-4, atol=1e-9)
+
+
+@given(st.integers(0, 10_000))
+def test_a_few_strays_neither_move_the_span_nor_age_the_other_likes(seed):
+    random = np.random.default_rng(seed)
+    times, strays = np.sort(random.integers(30 * DAY, size=400)), np.sort(random.integers(40, 5000, size=15)) * DAY
+    assert time_span(times) == time_span(np.r_[strays, times, -strays]) == (times[0], times[-1])
+
+    usual = Timeline(random.integers(4, size=400), times, 5)
+    timeline = Timeline(np.r_[usual.items, np.full(15, 4)], np.r_[times, strays], 5)
+    np.testing.assert_allclose(timeline.counts(2), np.r_[usual.counts(2)[:4], 15])
+    moments = np.r_[times[::50], strays + 1]
+    table, rows = timeline.counts_before(moments, 2)
+    expected = [timeline.counts(2, n_likes) for n_likes in np.searchsorted(timeline.times, moments)]
+    np.testing.assert_allclose(table[rows], expected, rtol=1e-4, atol=1e-9)
+
+
+def test_a_log_that_resumes_after_a_pause_has_a_new_end():
+    assert time_span(np.r_[np.arange(5000), np.full(101, 90 * DAY)]) == (0, 90 * DAY)
 
 
 def test_one_users_day_counts_once_and_anonymous_likes_all_count():
