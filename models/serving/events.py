@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple, Protocol
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from kgrec.models.data.events import PLAIN, PURCHASE, RATING, RETURN, event_weight
+from kgrec.models.data.events import PLAIN, PURCHASE, RATING, RETURN, event_verb, event_weight
 from kgrec.models.data.interactions import DAY
 from kgrec.models.data.traits import LogTraits
 from kgrec.models.errors import KgrecError
@@ -38,6 +38,20 @@ def is_same_moment(posted: Any, filed: Any) -> Any:
     return (abs(lag) <= SAME_MOMENT) | (filed % DAY == 0) & (lag >= 0) & (lag < DAY)
 
 
+def implied_type(name: str | None, rating: float | None, quantity: float | None) -> str | None:
+    """An event's own type, or the one that its other fields imply, if any."""
+    if quantity is not None and quantity < 0 and _is_counted(name):
+        return RETURN
+    if name is None and (rating, quantity) != (None, None):
+        return PURCHASE if rating is None else RATING
+    return name
+
+
+def _is_counted(name: str | None) -> bool:
+    """Whether a quantity of 0 or less overrides the type. A view with a quantity of 0 is still a view."""
+    return name is None or event_verb(name) == event_verb(PURCHASE)
+
+
 class EventSource(Protocol):
     def of(self, user: str) -> Sequence[Event]:
         """One user's events, oldest first."""
@@ -62,7 +76,7 @@ class StatedEvent(StrictSettings):
     rating: float | None = None
     """Under the dataset's threshold, it is a dislike."""
     quantity: float | None = Field(None, ge=-1e9, le=1e9)
-    """Under 0, it is a return."""
+    """Under 0, it makes a purchase a return."""
 
     @model_validator(mode="before")
     @classmethod
@@ -97,12 +111,7 @@ class EventTypes:
 
     def typed(self, event: Event) -> Event:
         """With its type filled in. An unknown one is refused."""
-        name, quantity = event.event, event.quantity
-        if quantity is not None and quantity < 0:
-            name = RETURN
-        elif name is None and (event.rating, quantity) != (None, None):
-            name = PURCHASE if event.rating is None else RATING
-        elif name is None:
+        if (name := implied_type(event.event, event.rating, event.quantity)) is None:
             name = min((weight, name) for name, weight in self.traits.events.items() if weight > 0)[1]
         if self._weight(name) is None:
             raise KgrecError(
@@ -116,7 +125,7 @@ class EventTypes:
         """Of a typed event: 0 if it says nothing, and -1 for a dislike."""
         weight = self._weight(event.event or PLAIN)
         threshold = self.threshold if self.traits.threshold is None else self.traits.threshold
-        if not weight or event.quantity == 0:
+        if not weight or (event.quantity == 0 and _is_counted(event.event)):
             return 0
         is_low = event.rating is not None and threshold is not None and event.rating < threshold
         return -1 if is_low or weight < 0 else weight

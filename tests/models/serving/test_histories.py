@@ -76,6 +76,7 @@ def test_an_id_that_a_spreadsheet_wrote_as_a_decimal_is_the_whole_number():
         ({"quantity": -3}, False),
         ({"quantity": -1}, True),
         ({"event": "impression"}, True),
+        ({"event": "view", "quantity": -3}, True),
         ({"rating": 1}, False),
     ],
 )
