@@ -124,7 +124,7 @@ class Settings(StrictSettings):
     dagster_home: str | None = None
     """A folder with a dagster.yaml of your own, in place of the instance in the home folder."""
     on_failure: list[str] = []
-    """A command to run when a scheduled or watched run fails or is blocked. No shell reads it."""
+    """A command to run when data is refused, or a scheduled or watched run fails. No shell reads it."""
 
     @field_validator("tracking_uri")
     @classmethod

@@ -8,7 +8,14 @@ from pyspark.sql import Column, DataFrame, Observation, SparkSession, Window
 from pyspark.sql import functions as sql
 
 from kgrec.assets.spark import read_frame, write_frame
-from kgrec.assets.splitting.labels import event_type, event_weight_of, event_weights, is_purchase, star_threshold
+from kgrec.assets.splitting.labels import (
+    event_type,
+    event_weight_of,
+    event_weights,
+    is_purchase,
+    star_threshold,
+    top_rating,
+)
 from kgrec.assets.summary import Summary
 from kgrec.assets.tables import open_table, read_table, write_table, write_traits
 from kgrec.models.data.dataset import LOW_RATING
@@ -39,7 +46,8 @@ def binarise(
             "Remove the threshold, or name the column under ratings.columns."
         )
     weights, unknown = event_weights(ratings, events or {})
-    implied = star_threshold(ratings) if threshold is None and not has["label"] else None
+    top = top_rating(ratings)
+    implied = star_threshold(top) if threshold is None and not has["label"] else None
     items_in, items_out = _write_catalogue(catalogue, links, out)
 
     rows = read_frame(spark, ratings, "ratings")
@@ -66,7 +74,7 @@ def binarise(
     by_type = read_frame(spark, out, "interactions").agg(sql.count_distinct("user"), sql.collect_set("event"))
     users, types = by_type.collect()[0]
     used = {name: weights[name] for name in sorted(types)}
-    write_traits(out, LogTraits(events=used, threshold=implied if threshold is None else threshold))
+    write_traits(out, LogTraits(events=used, threshold=implied if threshold is None else threshold, top_rating=top))
 
     rows_in, kept = source.count_rows(), seen["positives"] + seen["negatives"] + seen["low"]
     dropped = {

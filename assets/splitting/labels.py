@@ -20,8 +20,8 @@ STRAY_SHARE = 0.01
 MOST_EVENT_TYPES = 1000
 
 
-def star_threshold(ratings: Path) -> float | None:
-    """The threshold for ratings that are stars. None for counts such as plays, which are likes however small.
+def top_rating(ratings: Path) -> float | None:
+    """The highest of ratings that are stars. None for counts such as plays, which are likes however small.
 
     The scale is that of the bulk, so that a few stray values move nothing.
     """
@@ -37,7 +37,11 @@ def star_threshold(ratings: Path) -> float | None:
     if not 0 < highest <= LONGEST_SCALE:
         return None
     are_counts = min(counts) == 1 and highest > 1 and counts[1] > max(counts[n] for n in counts if n > 1)
-    return None if are_counts else round(LIKED_SHARE * highest, 2)
+    return None if are_counts else highest
+
+
+def star_threshold(top: float | None) -> float | None:
+    return None if top is None else round(LIKED_SHARE * top, 2)
 
 
 def event_weights(ratings: Path, given: Mapping[str, float]) -> tuple[dict[str, float], dict[str, int]]:

@@ -19,6 +19,8 @@ class LogTraits:
     """Each event type's weight. `Interactions.events` are places in it."""
     threshold: float | None = None
     """The lowest rating that is a like."""
+    top_rating: float | None = None
+    """The highest of the stars. None where the ratings are no stars."""
 
     @property
     def sequential(self) -> bool:

@@ -1,7 +1,7 @@
 import pytest
 
 from kgrec.assets.splitting.interactions import binarise
-from kgrec.assets.splitting.labels import star_threshold
+from kgrec.assets.splitting.labels import star_threshold, top_rating
 from kgrec.assets.tables import read_traits
 from kgrec.models.errors import KgrecError
 from tests.support.stage_outputs import new_folder, sorted_rows, store
@@ -120,7 +120,7 @@ def test_a_whole_return_is_a_dislike_and_anonymous_rows_use_their_session(run):
     ],
 )
 def test_stars_get_a_threshold_and_counts_do_not(tmp_path, values, threshold):
-    assert star_threshold(store(tmp_path, ratings=[("u", "a", value) for value in values])) == threshold
+    assert star_threshold(top_rating(store(tmp_path, ratings=[("u", "a", value) for value in values]))) == threshold
 
 
 def test_one_star_is_no_like_by_default(run):
@@ -132,7 +132,7 @@ def test_one_star_is_no_like_by_default(run):
 @pytest.mark.parametrize("stray", [4.2, 10, 80])
 def test_a_stray_rating_moves_no_threshold(tmp_path, stray):
     ratings = [("u", "a", value) for value in [*[1, 3, 4, 4, 5] * 40, stray]]
-    assert star_threshold(store(tmp_path, ratings=ratings)) == 3.5
+    assert star_threshold(top_rating(store(tmp_path, ratings=ratings))) == 3.5
 
 
 def test_a_posted_rating_leaves_a_plain_log_as_it_is(run):
