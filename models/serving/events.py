@@ -110,7 +110,12 @@ class EventTypes:
     """For a version that recorded none."""
 
     def typed(self, event: Event) -> Event:
-        """With its type filled in. An unknown one is refused."""
+        """With its type filled in. An unknown one is refused, and so is a rating outside the data's scale."""
+        top = self.traits.top_rating
+        if top is not None and event.rating is not None and not -top <= event.rating <= top:
+            raise KgrecError(
+                f"The rating {event.rating:g} is outside the data's scale, whose highest is {top:g}. Rescale it."
+            )
         if (name := implied_type(event.event, event.rating, event.quantity)) is None:
             name = min((weight, name) for name, weight in self.traits.events.items() if weight > 0)[1]
         if self._weight(name) is None:

@@ -5,7 +5,9 @@ import pytest
 
 from kgrec.models import Recommender
 from kgrec.models.data.catalogue import Catalogue
+from kgrec.models.data.traits import LogTraits
 from kgrec.models.data.vocabulary import Vocabulary
+from kgrec.models.errors import KgrecError
 from kgrec.models.serving.events import Event, EventTypes
 from kgrec.models.serving.histories import Histories
 from tests.support.served import served_bundle
@@ -125,3 +127,11 @@ def test_a_history_of_unrated_items_gets_their_neighbours_or_else_popularity():
     assert answer.items[0].reasons[0].text == "you liked Film 3, which was also directed by Person 3"
     lonely = films.recommend(liked="i116", k=4)
     assert (ids(lonely), lonely.basis) == (ids(films.recommend(k=4, exclude="i116")), "popularity")
+
+
+def test_a_rating_beyond_the_stars_is_refused():
+    stars = EventTypes(LogTraits(top_rating=5))
+    assert stars.typed(Event("i", rating=4.3)).rating == 4.3
+    assert EventTypes(LogTraits()).typed(Event("i", rating=80)).rating == 80
+    with pytest.raises(KgrecError, match="highest is 5"):
+        stars.typed(Event("i", rating=10))
