@@ -16,6 +16,7 @@ from kgrec.assets.promotion.movement import list_findings
 from kgrec.assets.promotion.recipes import OVERRIDES_TAG, is_listed, is_trial
 from kgrec.assets.promotion.standing import HEALTH, INCUMBENT
 from kgrec.assets.pruning import apply_retention
+from kgrec.assets.stages.loading import DATASET_INPUTS
 from kgrec.assets.stages.stage import Inputs
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.store import Output
@@ -28,6 +29,7 @@ from kgrec.models.data.dataset import Part
 from kgrec.models.errors import KgrecError
 
 ADOPT = "promotion.tolerance=1"
+TRIED, TRIED_ON = "overrides on trial", "data of their first trial"
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,8 @@ class Decision:
     reason: str
     warnings: list[str] = field(default_factory=list)
     problem: str | None = None
-    """A refusal that fails the run. A pin or a trial is none."""
+    """A refusal that fails the run. A pin is none, and nor is a trial until it comes again on other data."""
+    counts: dict[str, str] = field(default_factory=dict)
 
 
 def choose_champion(workspace: Workspace, overrides: str, inputs: Inputs, out: Path) -> Summary:
@@ -64,6 +67,7 @@ def choose_champion(workspace: Workspace, overrides: str, inputs: Inputs, out: P
         "reason": decision.reason,
         "problem": decision.problem,
         "promoted from": [inputs[name].name for name in (HEALTH, INCUMBENT) if decision.promoted],
+        **decision.counts,
         **choice.comparison,
         **figures,
     }
@@ -129,9 +133,7 @@ def _decide(
     if str(champion.version) != number:
         stays = f"Version {champion.version} stays champion, and version {number} is only the challenger"
         if is_trial(workspace, overrides, champion):
-            reason = "this run is a trial of model settings"
-            remedy = f"To serve it, add --set {ADOPT} (in the launchpad, to the overrides), or edit kgrec.toml."
-            return Decision(False, reason, [f"{stays}: {reason}. {remedy}"])
+            return _hold_trial(workspace, overrides, stays)
         if registry.is_pinned():
             reason = "the champion is pinned"
             return Decision(False, reason, [f"{stays}: {reason}. To end that: kgrec promote {name} --unpin"])
@@ -145,6 +147,23 @@ def _decide(
         f"{champion.tags[MODEL_TAG]} stays, with its old settings, since none of your models was shown to be as good."
     )
     return Decision(True, choice.reason, [f"{kept} {how_to_accept(name, ADOPT, 'To serve yours anyway')}"])
+
+
+def _hold_trial(workspace: Workspace, overrides: str, stays: str) -> Decision:
+    """The same trial on changed data, with no other run between, is a schedule that would never change the champion."""
+    data = " ".join(workspace.store.require(name).digest[:12] for name in DATASET_INPUTS)
+    last = workspace.store.current(CHAMPION)
+    first = last.summary.counts[TRIED_ON] if last and last.summary.counts.get(TRIED) == overrides else data
+    reason, counts = "this run is a trial of model settings", {TRIED: overrides, TRIED_ON: first}
+    if first == data or workspace.registry.is_pinned():
+        remedy = f"To serve it, add --set {ADOPT} (in the launchpad, to the overrides), or edit kgrec.toml."
+        return Decision(False, reason, [f"{stays}: {reason}. {remedy}"], counts=counts)
+    problem = (
+        f"{stays}: {reason}. The last run was the same trial, and the data has changed since, so the champion is going "
+        f"stale. Move the overrides into kgrec.toml, drop them, or add --set {ADOPT} once (in the launchpad, to the "
+        "overrides)."
+    )
+    return Decision(False, reason, problem=problem, counts=counts)
 
 
 def _record(workspace: Workspace, candidate: ModelVersion, decision: Decision, more: Mapping[str, str]) -> None:

@@ -11,10 +11,10 @@ from kgrec.models.data import Interactions, TrainingData
 from kgrec.models.data.dataset import Dataset
 from kgrec.models.data.events import event_weight
 from kgrec.models.data.interactions import DAY
-from kgrec.models.data.vocabulary import UNKNOWN
+from kgrec.models.data.span import time_span
+from kgrec.models.data.vocabulary import UNKNOWN, Vocabulary
+from kgrec.models.serving.lookup import whole_number
 
-STRAYS = 0.001
-"""The share of rows at each end of a log that may bear any date without moving that end."""
 EARLY_EXIT = 7 * DAY
 """Old rows may leave this much sooner than new ones arrive, or a tenth of the log's span if that is less."""
 
@@ -29,9 +29,9 @@ class Change:
         self.champion, self.dataset = champion, dataset
         self.today = dataset.history()
         self.timed = champion.traits.timed and dataset.traits.timed
-        self.old_users = champion.users.numbers(dataset.users.ids)
+        self.old_users = _old_numbers(champion.users, dataset.users)
         """[today's users]: the champion's number for each, or `UNKNOWN`."""
-        self.old_items = champion.catalogue.items.numbers(dataset.catalogue.items.ids)
+        self.old_items = _old_numbers(champion.catalogue.items, dataset.catalogue.items)
         """[today's items]: likewise."""
         self._weights = weights
 
@@ -69,20 +69,42 @@ class Change:
     @cached_property
     def is_new(self) -> Array:
         """[today's events]: whether each came after the champion's data, as far as can be told."""
-        return self.today.times >= self.champion.end if self.timed else self.is_added
+        return self.is_later(self.today.times) if self.timed else self.is_added
+
+    @cached_property
+    def end(self) -> int:
+        """The moment just after the champion's data, strays aside."""
+        return min(time_span(self._old_times)[1] + 1, self.champion.end)
+
+    def is_later(self, times: Array) -> Array:
+        """Whether each time lies after the champion's data, and is not that of one of its strays."""
+        return (times >= self.end) & ~np.isin(times, self._strays)
+
+    @cached_property
+    def _strays(self) -> Array:
+        return self._old_times[(self._old_times >= self.end) & (self._old_times < self.champion.end)]
+
+    @property
+    def _old_times(self) -> Array:
+        """Its last like may be anonymous, and so in no history."""
+        return np.append(self.champion.history.times, self.champion.end - 1)
 
     @property
     def _window_start(self) -> float:
         """A window's start moves on about as far as its end does. Rows lost beyond that were cut off."""
         if not self.timed or not len(self.today.times) or not len(self.champion.history.times):
             return -np.inf
-        (start, end), (new_start, new_end) = map(time_span, (self.champion.history, self.today))
+        (start, end), (new_start, new_end) = map(time_span, (self.champion.history.times, self.today.times))
         return min(new_start, start + max(new_end - end, 0) + min(EARLY_EXIT, (end - start) / 10))
 
 
-def time_span(events: Interactions) -> tuple[int, int]:
-    start, end = np.quantile(events.times, [STRAYS, 1 - STRAYS], method="inverted_cdf")
-    return int(start), int(end)
+def _old_numbers(old: Vocabulary, today: Vocabulary) -> Array:
+    """Release 0.1.0 stored `17850.0` where `17850` is read now."""
+    numbers = old.numbers(today.ids)
+    if not any(name and "." in name for name in old.ids):
+        return numbers
+    plain = Vocabulary(name and whole_number(name) for name in old.ids)
+    return np.where(numbers == UNKNOWN, plain.numbers(today.ids), numbers)
 
 
 def _counterparts(keys: Array, others: Array) -> Array:

@@ -12,6 +12,7 @@ from kgrec.models.arrays import Array
 from kgrec.models.data.catalogue import Catalogue
 from kgrec.models.data.events import PLAIN, RATING
 from kgrec.models.data.interactions import DAY
+from kgrec.models.data.span import time_span
 from kgrec.models.data.vocabulary import UNKNOWN
 
 MOST, ALMOST_ALL = 0.5, 0.9
@@ -43,15 +44,17 @@ def row_findings(change: Change, past: Past, settings: PromotionSettings) -> Ite
     stays = np.isin(np.arange(expected.n_users), change.old_users)[expected.sizes > 0]
     n_users, gone = max(len(stays) + past.departed, 1), np.count_nonzero(~stays) + past.departed
     yield Finding("rows lost", share_of(is_lost), limit, "{} of its rows are gone")
-    yield Finding("users lost", gone / n_users, limit, "{} of its users are gone")
+    # However few the users are, one may leave. The factor is for rounding.
+    user_limit = max(limit, 1.000001 / n_users)
+    yield Finding("users lost", gone / n_users, user_limit, "{} of its users are gone")
 
-    for name, kind, lost, added, total in (
-        (SHRINKAGE, "rows", is_lost.sum(), change.is_added.sum(), n_rows),
-        (DEPARTURES, "users", gone, (change.old_users == UNKNOWN).sum(), n_users),
+    for name, kind, lost, added, total, most in (
+        (SHRINKAGE, "rows", is_lost.sum(), change.is_added.sum(), n_rows, limit),
+        (DEPARTURES, "users", gone, (change.old_users == UNKNOWN).sum(), n_users, user_limit),
     ):
         fall = max(1 - (1 - past.figures.get(name, 0)) * float(total - lost + added) / total, 0)
-        if lost / total <= limit:
-            yield Finding(name, fall, limit, f"the {kind} have dwindled by {{}} over the last retrainings")
+        if lost / total <= most:
+            yield Finding(name, fall, most, f"the {kind} have dwindled by {{}} over the last retrainings")
 
     # A rewritten row is one that a user has lost while gaining another in the past.
     owners = change.old_users[today.users[change.is_added & ~change.is_new if change.timed else change.is_added]]
@@ -81,7 +84,7 @@ def _time_findings(change: Change, is_lost: Array) -> Iterator[Finding]:
     moved = np.abs(expected.times[~is_lost] - today.times[change.counterparts[~is_lost]]) > DAY
     yield Finding("times changed", share_of(moved), MOST, "{} of its rows have another date, or none")
     if change.timed and len(expected.times):
-        is_newest = expected.times > expected.times.max() - DAY
+        is_newest = expected.times > time_span(expected.times)[1] - DAY
         if len(np.unique(expected.users[is_newest])) >= ENOUGH_USERS:
             wording = "{} of the rows of its last day are gone"
             yield Finding("newest rows lost", share_of(is_lost[is_newest]), ALMOST_ALL, wording)

@@ -3,12 +3,14 @@
 from mlflow.entities.model_registry import ModelVersion
 
 from kgrec.assets.tracking.registry import CHAMPION, PREVIOUS, TWIN_TAG, Registry
+from kgrec.assets.tracking.versions import all_versions
 from kgrec.models.errors import KgrecError
 from kgrec.models.zoo import MODELS
 
 CROWNED_TAG = "kgrec.crowned"
 """On the registered model: where kgrec put the alias. It names both versions while the alias moves."""
 MODEL_TAG, DECISION_TAG, REASON_TAG = "kgrec.model", "kgrec.decision", "kgrec.reason"
+BY_HAND = "promoted by hand"
 
 
 def serving(registry: Registry) -> ModelVersion | None:
@@ -45,6 +47,7 @@ def adopt_moved_alias(registry: Registry) -> None:
     if (number := registry.aliases().get(CHAMPION)) is None:
         return
     crowned = registry.client.get_registered_model(registry.name).tags.get(CROWNED_TAG, "").split()
+    crowned = crowned or _crowned_unrecorded(registry, number)
     if crowned and number not in crowned:
         registry.set_pinned(True)
         if registry.version(crowned[-1]) is not None:
@@ -53,9 +56,17 @@ def adopt_moved_alias(registry: Registry) -> None:
 
 
 def crown_by_hand(registry: Registry, number: str, reason: str) -> None:
-    registry.client.set_model_version_tag(registry.name, number, DECISION_TAG, "promoted by hand")
+    registry.client.set_model_version_tag(registry.name, number, DECISION_TAG, BY_HAND)
     registry.client.set_model_version_tag(registry.name, number, REASON_TAG, reason)
     crown(registry, number)
+
+
+def _crowned_unrecorded(registry: Registry, number: str) -> list[str]:
+    """Release 0.1.0 wrote no `CROWNED_TAG`. It put the alias on the last version that a run promoted, or by hand."""
+    decisions = {str(version.version): version.tags.get(DECISION_TAG) for version in all_versions(registry)}
+    if decisions.get(number) == BY_HAND and registry.aliases().get(PREVIOUS) != number:
+        return [number]
+    return [each for each, decision in decisions.items() if decision == "promoted"][-1:]
 
 
 def _note_crowned(registry: Registry, *numbers: str) -> None:

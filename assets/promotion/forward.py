@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pandas.util import hash_array
 
-from kgrec.assets.promotion.change import Change, time_span
+from kgrec.assets.promotion.change import Change
 from kgrec.assets.promotion.crowning import serving
 from kgrec.assets.promotion.recipes import family
 from kgrec.assets.promotion.standing import FORWARD_TEST
@@ -22,6 +22,7 @@ from kgrec.assets.tracking.registry import Registry, TrackedRun
 from kgrec.models.data import Interactions, Users
 from kgrec.models.data.holdout import Holdout, ask_before, ask_in_time
 from kgrec.models.data.queries import Allowed, Lists
+from kgrec.models.data.span import time_span
 from kgrec.models.data.vocabulary import UNKNOWN
 from kgrec.models.evaluation.estimates import Estimate, mean_over_users
 from kgrec.models.evaluation.metrics import parse_ranking_metric
@@ -129,7 +130,7 @@ def _day(change: Change) -> date:
     now = datetime.now(UTC)
     if not change.timed:
         return now.date()
-    newest = time_span(change.today.where(change.is_new))[1] / 1000
+    newest = time_span(change.today.times[change.is_new])[1] / 1000
     return datetime.fromtimestamp(np.clip(newest, 0, now.timestamp()), UTC).date()
 
 

@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from kgrec.assets.promotion.change import Change
 from kgrec.assets.promotion.findings import Finding, share_of
 from kgrec.models.arrays import Array
-from kgrec.models.data.interactions import DAY, Interactions
-from kgrec.models.data.trends import MOST_HALVINGS, Timeline
+from kgrec.models.data.interactions import Interactions
+from kgrec.models.data.trends import Timeline, faded
 from kgrec.models.data.vocabulary import UNKNOWN
 
 TOP = 10
@@ -59,8 +59,8 @@ def _pushed(change: Change) -> int:
     likes, is_newcomer = data.events, change.old_users[: data.n_users] == UNKNOWN
     anonymous = data.anonymous.where(~_is_new_anonymous(change))
     known = Timeline.of(likes.where(~is_newcomer[likes.users]), anonymous, n_items)
-    ages = (data.end - known.times) / (data.timeline.half_life * DAY) if data.traits.timed else 0 * known.times
-    without = np.bincount(known.items, np.exp2(-np.minimum(ages, MOST_HALVINGS)), n_items)
+    weights = faded(known.times, data.timeline.end, data.timeline.half_life) if data.traits.timed else None
+    without = np.bincount(known.items, weights, n_items)
     top, usual_top = np.argsort(-data.trend, kind="stable")[: 10 * TOP], np.argsort(-without, kind="stable")[:TOP]
     boosted = np.setdiff1d(top[np.expm1(data.trend[top]) > 2 * without[top]], usual_top)
     pushed = np.intersect1d(boosted, top[:TOP])
@@ -91,7 +91,7 @@ def _are_shunned(change: Change, *groups: Array) -> bool:
 
 
 def _is_new_anonymous(change: Change) -> Array:
-    return (change.everything.anonymous.times >= change.champion.end) & change.timed
+    return change.is_later(change.everything.anonymous.times) & change.timed
 
 
 def _likeness(likes: csr_array, items: Array) -> float:
@@ -109,12 +109,12 @@ def _astray(change: Change) -> float:
 
     Each user has one vote. Likes that gather on a few other items are a sale or a launch, and count as 0.
     """
-    likes, timeline, end = change.everything.events, change.everything.timeline, change.champion.end
-    is_new, old_times = likes.times >= end, likes.times[likes.times < end]
+    likes, timeline, end = change.everything.events, change.everything.timeline, change.end
+    is_new, old_times = change.is_later(likes.times), likes.times[likes.times < end]
     if not change.timed or not 0 < (size := np.count_nonzero(is_new)) <= len(old_times) / 2:
         return 0.0
     start = int(np.partition(old_times, -size)[-size])
-    new, usual = likes.where(is_new), likes.where(~is_new & (likes.times >= start))
+    new, usual = likes.where(is_new), likes.where((likes.times < end) & (likes.times >= start))
     if min(np.count_nonzero(each.sizes) for each in (new, usual)) < ENOUGH_USERS:
         return 0.0
     if len(np.unique(new.items)) < 0.7 * len(np.unique(usual.items)):

@@ -54,8 +54,11 @@ def model_overrides(workspace: Workspace) -> str:
 
 def is_trial(workspace: Workspace, overrides: str, champion: ModelVersion) -> bool:
     """Overrides that the champion was made with too are how this project always runs, and so no trial."""
-    usual = (NO_OVERRIDES, champion.tags.get(OVERRIDES_TAG))
-    return overrides not in usual and not workspace.settings.promotion.accepts_any_recipe
+    if overrides == NO_OVERRIDES or workspace.settings.promotion.accepts_any_recipe:
+        return False
+    if OVERRIDES_TAG not in champion.tags:  # Release 0.1.0 recorded none, so its recipe has to tell.
+        return not is_listed(workspace, workspace.registry.bundle(champion).model)
+    return overrides != champion.tags[OVERRIDES_TAG]
 
 
 def train_incumbent(workspace: Workspace, overrides: str, inputs: Inputs, out: Path) -> Summary:

@@ -11,10 +11,12 @@ from kgrec.assets.erasure.forgetting import erase_users, forget
 from kgrec.assets.erasure.hashed import HashedIds
 from kgrec.assets.project import load_project
 from kgrec.assets.promotion import champion as champion_stage
+from kgrec.assets.promotion.crowning import CROWNED_TAG, serving
 from kgrec.assets.promotion.forward import read_history
 from kgrec.assets.promotion.health import health_problem
 from kgrec.assets.promotion.manual import promote
 from kgrec.assets.promotion.movement import list_findings
+from kgrec.assets.promotion.recipes import OVERRIDES_TAG, is_trial, model_overrides
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.models.baselines.popularity import Popularity
 from kgrec.models.data.dataset import build_dataset
@@ -187,6 +189,32 @@ def test_an_alias_moved_in_mlflow_is_a_promotion_by_hand(shop):
     assert shop.champion.tags["kgrec.decision"] == "promoted by hand"
     promote(shop.registry, "champion", pinned=False)
     assert shop.run().counts["serving version"] == counts["version"]
+
+
+@pytest.mark.parametrize("mover", [None, "mlflow", "kgrec promote"])
+def test_an_alias_moved_in_the_releases_registry_is_too(shop, mover):
+    registry, chosen = shop.registry, shop.registry.aliases()["popularity"]
+    if mover == "mlflow":
+        registry.set_alias("champion", chosen)
+    elif mover:
+        promote(registry, chosen, pinned=False)
+    registry.client.delete_registered_model_tag("films", CROWNED_TAG)
+    assert (str(serving(registry).version) == chosen) == bool(mover)
+    assert registry.is_pinned() == (mover == "mlflow")
+
+
+def test_overrides_that_train_the_releases_champion_are_no_trial(shop):
+    shop.registry.client.delete_model_version_tag("films", shop.champion.version, OVERRIDES_TAG)
+    for override, expected in (("seed=1", False), ('models=["popularity"]', True)):
+        workspace = Workspace(load_project(shop.folder / "kgrec.toml", [override]), "films")
+        assert is_trial(workspace, model_overrides(workspace), shop.champion) == expected
+
+
+def test_the_same_trial_on_changed_data_is_a_problem(shop):
+    trial = 'models=["popularity"]'
+    assert not shop.run(trial).counts["problem"]
+    assert "--set promotion.tolerance=1" in shop.run(trial, data=until(97)).counts["problem"]
+    assert shop.run(trial).counts["problem"]
 
 
 def test_a_pin_set_during_the_refit_holds(shop, monkeypatch):

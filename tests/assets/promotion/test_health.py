@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from kgrec.assets.promotion.change import Change, _counterparts
 from kgrec.assets.promotion.continuity import LINK_RATE, Past
+from kgrec.assets.promotion.forward import new_queries
 from kgrec.assets.promotion.health import findings
 from kgrec.assets.settings.promotion import PromotionSettings
 from kgrec.models.bundle import Bundle
@@ -163,6 +164,33 @@ def test_a_catalogue_may_change_but_not_break():
     assert {"titles lost", "facts lost"} == refusals(CHAMPION, LOG, described=ITEMS[:10])
     assert {"stock lost"} == refusals(CHAMPION, LOG, in_stock=[])
     assert {"titles changed"} == refusals(CHAMPION, LOG, titles=[f"Thing {each}" for each in np.roll(ITEMS, 1)])
+
+
+def test_events_posted_beside_an_old_log_blind_no_check():
+    posted = visits([1800], per_day=15, seed=3)
+    log = pd.concat([PAST, posted])
+    assert not refusals(CHAMPION, log)
+    assert "rows lost" in refusals(CHAMPION, log[log["day"] >= 45])
+    assert "titles lost" in refusals(CHAMPION, log, described=np.union1d(ITEMS[:9], posted["item"]))
+
+    champion, today = champion_of(log), pd.concat([log, NEWEST])
+    assert not refusals(champion, today)
+    assert "new rows astray" in refusals(champion, pd.concat([log, randomised(NEWEST, 1)]))
+    assert "newest rows lost" in refusals(champion, log[~log["day"].between(TODAY - 2, TODAY)])
+    change = Change(champion, dataset_of(today), {})
+    assert change.is_new.sum() == len(NEWEST)
+    assert new_queries(change) is not None
+
+
+def test_ids_that_the_release_stored_with_a_point_are_todays():
+    assert not refusals(champion_of(PAST.assign(user=PAST["user"] + ".0"), timed=False), LOG)
+
+
+@pytest.mark.parametrize("n_users", range(2, 10))
+def test_one_user_may_leave_however_few_there_are(n_users):
+    log = visits(range(TODAY), range(n_users - 1), per_day=5)
+    assert not refusals(champion_of(log), log, Past({}, departed=1))
+    assert "users lost" in refusals(champion_of(log), log, Past({}, departed=2))
 
 
 def test_links_may_be_diluted_but_not_lost():
