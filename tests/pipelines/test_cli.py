@@ -58,7 +58,7 @@ def test_a_title_stays_text(capsys):
     print_rows(rows, Format.CSV)
     assert list(csv.reader(io.StringIO(capsys.readouterr().out)))[1] == ["'=1+1", "-1.0"]
     print_rows(rows, Format.TABLE)
-    assert "[bold]x [2J" in capsys.readouterr().out
+    assert r"[bold]x\x1b[2J" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("preset", [None, *PRESETS])

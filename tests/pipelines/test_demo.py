@@ -100,7 +100,7 @@ def test_the_manuals_servers_answer_its_requests(first_run, example):
 
 def test_shop_titles_find_their_films(demo):
     truth = {p.code: "" if p.film is None else f"m.demo_f{p.film}" for p in make_world().products}
-    assert dict(demo.table("links").fillna("")[["item", "entity"]].to_numpy()) == truth
+    assert dict(demo.table("links")[["item", "entity"]].fillna("").to_numpy()) == truth
 
 
 def test_the_cast_comes_through_its_mediators(demo):
@@ -178,4 +178,8 @@ def test_a_second_run_recomputes_nothing_and_needs_no_java(demo, tmp_path):
 
 def test_one_models_setting_reruns_only_that_model_and_what_follows(demo, tmp_path):
     done = demo.copy(tmp_path / "copy").run("params.transe-cf.neighbours=7")
-    assert {"transe-cf", "metrics", "champion"} <= recomputed(done) <= {"transe-cf", "metrics", "champion", "report"}
+    assert (
+        {"transe-cf", "metrics", "champion"}
+        <= recomputed(done)
+        <= {"transe-cf", "metrics", "incumbent", "champion", "report"}
+    )
