@@ -87,7 +87,10 @@ class Editions:
     def __init__(self, works: Array) -> None:
         self.works = works
         """[n_items]: each item's work, numbered by its first item."""
-        self.exist = bool((works != np.arange(len(works))).any())
+        self.has_sibling = np.bincount(works)[works] > 1
+        self.n_spare = int((works != np.arange(len(works))).sum())
+        """The editions beyond each work's first: the most places that one list can lose to them."""
+        self.exist = self.n_spare > 0
 
     @cached_property
     def _members(self) -> csr_array:

@@ -42,18 +42,25 @@ def choose_lists(retrieve: Retrieve, users: Users, past: Interactions, k: int, r
 
     chosen = Lists(np.full((len(users), k), NO_ITEM), np.full((len(users), k), -np.inf, np.float32))
     reach = 1 if rules.boosts is None else min(max(1, rules.boosts.max()), users.n_items)
-    pending, width = np.arange(len(users)), int(k * reach * (2 if rules.caps is None else 8))
+    spare = 7 * k if rules.caps is not None else k if rules.boosts is not None else min(k, rules.editions.n_spare)
+    pending, width = np.arange(len(users)), int((k + spare) * reach)
     while len(pending):
         found = retrieve(users, min(width, users.n_items), allowed)
         has_more = (found.items[:, -1] != NO_ITEM) & (width < users.n_items)
         if rules.boosts is not None:
             found = _boosted(found, rules.boosts, has_more)
         if rules.caps is None:
-            kept = (found.items != NO_ITEM) & _is_first(rules.editions.works[found.items])
+            kept = found.items != NO_ITEM
+            doubtful = np.flatnonzero(rules.editions.has_sibling[found.items].sum(1) > 1)
+            kept[doubtful] &= _is_first(rules.editions.works[found.items[doubtful]])
         else:
             kept = np.stack([rules.caps.fitting(row, k, rules.editions.works) for row in found.items])
-        rows, columns = np.nonzero(kept & (kept.cumsum(1) <= k))
-        places = pending[rows], kept.cumsum(1)[rows, columns] - 1
+        is_whole = kept[:, :k].all(1)
+        whole, gapped = pending[is_whole], np.flatnonzero(~is_whole)
+        chosen.items[whole], chosen.scores[whole] = found.items[is_whole, :k], found.scores[is_whole, :k]
+        ranks = kept[gapped].cumsum(1)
+        among, columns = np.nonzero(kept[gapped] & (ranks <= k))
+        rows, places = gapped[among], (pending[gapped[among]], ranks[among, columns] - 1)
         chosen.items[places], chosen.scores[places] = found.items[rows, columns], found.scores[rows, columns]
         short = np.flatnonzero((kept.sum(1) < k) & has_more)
         if not len(short):
