@@ -10,6 +10,7 @@ import numpy as np
 
 from kgrec.models.arrays import Array, State
 from kgrec.models.data.queries import Allowed, Lists, Users
+from kgrec.models.data.renumbering import Renumbering
 from kgrec.models.data.training import TrainingData
 from kgrec.models.embeddings.settings import Embeddings, EmbeddingSettings
 from kgrec.models.graph import Graph
@@ -34,6 +35,10 @@ class Run:
     """What `Model.wanted_submodels` asked for, fitted on the same rows."""
     choices: Mapping[str, Any] | None = None
     """In a refit: the evaluated twin's `Model.choices`, to be used as they are."""
+    twin: "Model[Any] | None" = None
+    """In a refit: the fitted twin, which a model may start from, and must leave unchanged."""
+    renumbering: Renumbering | None = None
+    """Where `twin` has this catalogue's rows. None if it numbers them, and its users, as this fit does."""
     checkpoint: Path | None = None
     """A file that an interrupted fit resumes from."""
     on_epoch: EpochListener = lambda epoch, figures: None

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from kgrec.models.contract import Model, Run
+from kgrec.models.data.catalogue import Catalogue
 from kgrec.models.data.dataset import Dataset
+from kgrec.models.data.renumbering import Renumbering
 from kgrec.models.data.training import TrainingData
 from kgrec.models.embeddings.settings import Embeddings, EmbeddingSettings
 from kgrec.models.numerics.threads import usable_threads
@@ -40,7 +43,7 @@ def fit_model(
     """
     model = new_model(kind, settings)
     if twin is not None:
-        run = replace(run, choices=twin.choices)
+        run = replace(run, choices=twin.choices, twin=twin)
     if run.embeddings is None and (wanted := model.wanted_embedding()):
         run = replace(run, embeddings=supplies.embeddings(wanted) or _embed(wanted, data, run))
 
@@ -48,8 +51,7 @@ def fit_model(
     for name in model.wanted_submodels(data) if twin is None else twin.submodels:
         if name in submodels:
             continue
-        checkpoint = run.checkpoint and run.checkpoint.with_name(f"{run.checkpoint.name}.{name}")
-        alone = Run(run.seed, run.device, run.objective, checkpoint=checkpoint)
+        alone = Run(run.seed, run.device, run.objective, renumbering=run.renumbering, checkpoint=_beside(run, name))
         submodels[name] = supplies.fitted(name, data) or (
             fit_model(name, supplies.settings(name), data, alone, supplies)
             if twin is None
@@ -60,14 +62,25 @@ def fit_model(
     return model
 
 
-def refit_model(twin: Model[Any], data: TrainingData, run: Run, supplies: Supplies = NO_SUPPLIES) -> Model[Any]:
-    """The same model with the same choices, on other rows."""
+def refit_model(
+    twin: Model[Any], data: TrainingData, run: Run, supplies: Supplies = NO_SUPPLIES, catalogue: Catalogue | None = None
+) -> Model[Any]:
+    """The same model with the same choices, on other rows. `catalogue` is the twin's, if other data numbered it."""
+    if catalogue is not None:
+        run = replace(run, renumbering=Renumbering.between(catalogue, data.catalogue))
     return fit_model(type(twin), twin.settings.model_dump(), data, run, supplies, twin)
 
 
 def fit_for_test(model: Model[Any], dataset: Dataset, run: Run, supplies: Supplies = NO_SUPPLIES) -> Model[Any]:
     """`model`, which was fitted on `dataset.training`, brought up to `dataset.before_test`."""
-    return model if dataset.before_test is dataset.training else refit_model(model, dataset.before_test, run, supplies)
+    if dataset.before_test is dataset.training:
+        return model
+    return refit_model(model, dataset.before_test, replace(run, checkpoint=_beside(run, "refit")), supplies)
+
+
+def _beside(run: Run, name: str) -> Path | None:
+    """The checkpoint of a further fit within `run`."""
+    return run.checkpoint and run.checkpoint.with_name(f"{run.checkpoint.name}.{name}")
 
 
 def _embed(wanted: EmbeddingSettings, data: TrainingData, run: Run) -> Embeddings:
