@@ -1,0 +1,70 @@
+"""Products of two sparse matrices, in the forms that scoring and fitting need. Each costs what its terms do.
+
+SciPy's own product makes two passes, and clears arrays as long as the catalogue at each call.
+"""
+
+from types import ModuleType
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from kgrec.models.arrays import Array
+from kgrec.models.numerics.topk import NO_ITEM
+
+
+def dense_product(left: csr_array, right: csr_array) -> Array:
+    """`(left @ right).toarray()`, in float32."""
+    result = np.zeros((left.shape[0], right.shape[1]), np.float32)
+    _kernels().add_product(_arrays(left), _arrays(right), result)
+    return result
+
+
+def product_at(left: csr_array, right: csr_array, columns: Array) -> Array:
+    """[rows, places]: each row of `left @ right` at its own `columns` [rows, places]. `NO_ITEM` stands for column 0."""
+    result = np.empty(columns.shape, np.float32)
+    _kernels().product_at(_arrays(left), _arrays(right), _numbers(columns), result)
+    return result
+
+
+def inner_products(left: csr_array, right: csr_array, rows: Array) -> Array:
+    """`product_at(left, right.T, rows)`, at the cost of the entries of `right[rows]`."""
+    result = np.empty(rows.shape, np.float32)
+    if result.size:
+        _kernels().inner_products(_arrays(left), _arrays(right), _numbers(rows), result)
+    return result
+
+
+def strongest_product(left: csr_array, right: csr_array, k: int, flags: Array | None = None) -> tuple[Array, Array]:
+    """[rows, k] columns and values: the largest positive entries in each row of `left @ right`, in no order.
+
+    Padding is `NO_ITEM` and 0. Only columns that have one of `flags` [n_columns] count.
+    """
+    shape, n_columns = (left.shape[0], k), right.shape[1]
+    columns, values = np.full(shape, NO_ITEM, np.int32), np.zeros(shape, np.float32)
+    if columns.size:
+        sizes, flags = np.minimum(count_terms(left, right), n_columns), np.empty(0, bool) if flags is None else flags
+        _kernels().largest_sums(_arrays(left), _arrays(right), n_columns, sizes, flags, columns, values)
+    return columns, values
+
+
+def count_terms(left: csr_array, right: csr_array) -> Array:
+    """[rows]: the multiplications behind each row of `left @ right`."""
+    lengths = right.indptr[left.indices + 1] - right.indptr[left.indices]
+    return np.diff(np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])[left.indptr])
+
+
+def _arrays(matrix: csr_array) -> tuple[Array, Array, Array]:
+    """In one set of types, so that each loop is compiled once."""
+    pairs = (matrix.indptr, np.int32), (matrix.indices, np.int32), (matrix.data, np.float32)
+    indptr, indices, data = (np.ascontiguousarray(array, kind) for array, kind in pairs)
+    return indptr, indices, data
+
+
+def _numbers(places: Array) -> Array:
+    return np.maximum(places, 0, dtype=np.int32, order="C", casting="unsafe")
+
+
+def _kernels() -> ModuleType:
+    from kgrec.models.numerics import product_kernels  # Only a model that multiplies pays for importing numba.
+
+    return product_kernels
