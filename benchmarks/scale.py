@@ -1,4 +1,4 @@
-"""`kgrec run` on synthetic files of the papers' sizes: each asset's time, and the memory of all its processes."""
+"""`kgrec run` on synthetic files of real sizes: each asset's time, and the memory of all its processes."""
 
 import argparse
 import re
@@ -49,7 +49,8 @@ def write_project(folder: Path, shape: Shape, preset: str | None = None) -> Path
     sources, config = folder / "sources.toml", folder / "kgrec.toml"
     if not sources.exists():
         sources.write_text(write_shape(folder, shape))
-    settings = tomllib.loads(preset_text(preset))["datasets"][preset] if preset else {"split": {"method": "random"}}
+    settings = {} if shape.event_log else {"split": {"method": "random"}}
+    settings = tomllib.loads(preset_text(preset))["datasets"][preset] if preset else settings
     config.write_text(tomlkit.dumps({"datasets": {"synthetic": settings | tomllib.loads(sources.read_text())}}))
     return config
 

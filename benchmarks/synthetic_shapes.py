@@ -1,4 +1,4 @@
-"""Seeded raw files with the sizes and long tails of the papers' data sets. They are synthetic.
+"""Seeded raw files with the sizes and long tails of the papers' data sets, and of a large shop. They are synthetic.
 
 Items fall into circles. A user draws most of their items from three circles, and an item most of its facts from its
 own, so there is something to learn from both the ratings and the graph.
@@ -15,6 +15,7 @@ import pyarrow.csv
 from kgrec.models.arrays import Array
 
 CIRCLES, RELATIONS = 200, 20
+DAY, DAYS, FIRST_SECOND = 86_400, 365, 1_700_000_000
 NS = "http://rdf.freebase.com/ns/"
 SYLLABLES = [first + second for first in "bdfgklmnprstv" for second in "aeiou"]
 
@@ -29,6 +30,8 @@ class Shape:
     """A Freebase dump and shop titles, or else a triple table and a link table."""
     extremes: bool = False
     """Adds an item liked by all, a user with 50,000 ratings, an entity with a million edges, 5,000 namesakes."""
+    event_log: bool = False
+    """A year of a shop's events and its item file, with no graph."""
 
     def scaled(self, share: float) -> "Shape":
         sizes = {name: round(getattr(self, name) * share) for name in ("ratings", "users", "items", "triples")}
@@ -39,6 +42,7 @@ SHAPES = {
     "ml-20m": Shape(20_000_000, 138_000, 17_000, 500_000, linked_by_title=False),
     "amazon": Shape(4_600_000, 673_000, 41_000, 400_000, linked_by_title=True),
     "extremes": Shape(100_000, 5_000, 60_000, 120_000, linked_by_title=True, extremes=True),
+    "million": Shape(30_000_000, 2_000_000, 1_000_000, 0, linked_by_title=False, event_log=True),
 }
 
 
@@ -46,6 +50,10 @@ def write_shape(folder: Path, shape: Shape, seed: int = 0) -> str:
     """Write the files, and return the lines of kgrec.toml that name them."""
     random = np.random.default_rng(seed)
     folder.mkdir(parents=True, exist_ok=True)
+    if shape.event_log:
+        _write_csv(folder / "events.csv", _events(random, shape))
+        _write_csv(folder / "items.csv", _products(random, shape))
+        return 'ratings = { path = "events.csv" }\nitems = { path = "items.csv" }\n'
     _write_csv(folder / "ratings.csv", _ratings(random, shape))
     items, titles, triples = np.arange(shape.items), _titles(random, shape), _triples(random, shape)
     noise = random.choice(["", " [VHS]", " (Widescreen Edition)", " [Blu-ray]"], shape.items)
@@ -87,6 +95,54 @@ def _ratings(random: np.random.Generator, shape: Shape) -> dict[str, Array]:
     if shape.extremes:
         stars[(items == 0) | (users == 0)] = 5
     return {"user": users, "item": items, "rating": stars, "timestamp": random.integers(10**9, 14 * 10**8, len(pairs))}
+
+
+def _events(random: np.random.Generator, shape: Shape) -> dict[str, Array]:
+    """In order of time. An event follows its user's taste, the crowd, the news, the event before it, or chance."""
+    size, activity = shape.ratings, random.lognormal(0, 1.1, shape.users)
+    counts = 1 + random.multinomial(size - shape.users, activity / activity.sum())
+    users = np.repeat(np.arange(shape.users), counts)
+    earlier = np.arange(size) - np.repeat(np.cumsum(counts) - counts, counts)  # The user's events before this one.
+
+    # Users come for a season, in visits of about three events.
+    spans = np.minimum(random.exponential(90, shape.users) + 1, DAYS)
+    visit = np.cumsum((earlier == 0) | (random.random(size) < 1 / 3)) - 1
+    opening = np.flatnonzero(np.diff(visit, prepend=-1))
+    starts = random.uniform(0, DAYS, shape.users)[users[opening]] + spans[users[opening]] * random.random(len(opening))
+    seconds = (starts % DAYS * DAY).astype(np.int64)[visit] + 40 * (np.arange(size) - opening[visit])
+    seconds = np.sort(users << 32 | seconds) & (2**32 - 1)
+
+    tastes = random.integers(CIRCLES, size=(shape.users, 3))
+    items = _in_circle(random, tastes[users, random.integers(3, size=size)], shape.items)
+    cause = random.choice(6, size, p=[0.3, 0.1, 0.15, 0.12, 0.25, 0.08])
+    crowd, news, chance, sequel, repeat = (np.flatnonzero(cause == each) for each in range(1, 6))
+    items[crowd] = _long_tailed(random, shape.items, len(crowd), 40)
+    releases = random.permutation(shape.items)[: DAYS * 20]
+    newest = seconds[news] * 20 // DAY
+    items[news] = releases[(newest - _long_tailed(random, 1200, len(news), 20)) % len(releases)]
+    items[chance] = random.integers(shape.items, size=len(chance))
+    sequel, repeat = sequel[earlier[sequel] > 0], repeat[earlier[repeat] > 0]
+    steps = CIRCLES * random.choice([1, 2, 3], len(sequel), p=[0.6, 0.3, 0.1])
+    originals = repeat - 1 - random.integers(earlier[repeat])
+    for _ in range(6):  # Each pass settles one more link of a chain.
+        items[sequel] = (items[sequel - 1] + steps) % shape.items
+        items[repeat] = items[originals]
+
+    order = np.argsort(seconds, kind="stable")
+    events = pa.array(["view", "cart", "purchase"]).take(random.choice(3, size, p=[0.8, 0.12, 0.08]))
+    return {"user": users[order], "item": items[order], "event": events, "timestamp": FIRST_SECOND + seconds[order]}
+
+
+def _products(random: np.random.Generator, shape: Shape) -> dict[str, Array]:
+    items = np.arange(shape.items)
+    brands = _in_circle(random, items % CIRCLES, shape.items // 50)
+    return {
+        "item": items,
+        "title": np.array(_titles(random, shape)),
+        "brand": np.char.add("Brand ", brands.astype(str)),
+        "category": np.char.add("Category ", (items % CIRCLES).astype(str)),
+        "price": random.lognormal(3, 1, shape.items).round(2),
+    }
 
 
 def _distinct(*keys: Array) -> Array:
