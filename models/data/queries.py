@@ -1,17 +1,21 @@
 """What a model is asked, and what it answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 
 from kgrec.models.arrays import Array, entry_rows, sparse_matrix
 from kgrec.models.data.interactions import Interactions
-from kgrec.models.numerics.topk import NO_ITEM, best_items
+from kgrec.models.numerics.index import is_large
+from kgrec.models.numerics.topk import NO_ITEM, best_with_scores
 
 NEWCOMER = -1
+FEW_SCORES = 200_000
+"""So many are ranked densely in far less time than numba takes to load."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +59,21 @@ class Lists(NamedTuple):
     scores: Array
     """[batch, places] float32, -inf for padding."""
 
+    @classmethod
+    def empty(cls, n_lists: int, places: int) -> "Lists":
+        return cls(np.full((n_lists, places), NO_ITEM), np.full((n_lists, places), -np.inf, np.float32))
+
+
+class Prior:
+    """A score for each item that is the same for all users. Keep it, since it is sorted once."""
+
+    def __init__(self, scores: Array) -> None:
+        self.scores = np.ascontiguousarray(scores, np.float32)
+
+    @cached_property
+    def order(self) -> Array:
+        return np.argsort(-self.scores, kind="stable").astype(np.int32)
+
 
 @dataclass(frozen=True, eq=False)
 class Allowed:
@@ -77,8 +96,72 @@ class Allowed:
 
     def best(self, scores: Array, k: int) -> Lists:
         """The `k` best allowed items by [batch, n_items] scores, which it overwrites. The lower number wins a tie."""
-        items = best_items(self.mask(scores), k)
-        return Lists(items, np.where(items == NO_ITEM, np.float32(-np.inf), np.take_along_axis(scores, items, 1)))
+        return Lists(*best_with_scores(self.mask(scores), k))
+
+    def permits(self, items: Array) -> Array:
+        """Flags for [batch, places] candidates. Padding is not permitted."""
+        is_open = (items != NO_ITEM) & ~is_stored(self.barred, items)
+        return is_open if self.items is None else is_open & self.items[items]
+
+    def best_among(self, items: Array, scores: Array, k: int) -> Lists:
+        """As `best`, from [batch, places] candidates, which may repeat or be padding, and their scores."""
+        order = np.argsort(items, axis=1, kind="stable")
+        items, scores = np.take_along_axis(items, order, 1), np.take_along_axis(scores, order, 1)
+        is_open = self.permits(items) & (np.diff(items, prepend=NO_ITEM) != 0)
+        lists = Lists.empty(len(items), min(k, self.barred.shape[1]))
+        if items.size:
+            places, best = best_with_scores(np.where(is_open, scores, np.float32(-np.inf)), k)
+            span = np.s_[:, : places.shape[1]]
+            lists.items[span] = np.where(places == NO_ITEM, NO_ITEM, np.take_along_axis(items, places, 1))
+            lists.scores[span] = best
+        return lists
+
+    def best_of_sum(self, prior: Prior, k: int, left: csr_array | None = None, right: csr_array | None = None) -> Lists:
+        """Exactly `best` of `prior + left @ right`, at the cost of the entries met.
+
+        With no `right`, `left` is the [batch, n_items] scores themselves. With neither, the prior alone counts.
+        """
+        n_lists, n_items = self.barred.shape
+        left = csr_array((n_lists, n_items), dtype=np.float32) if left is None else left
+        if n_lists * n_items <= FEW_SCORES and not is_large(n_items):
+            scores = (left if right is None else left @ right).toarray().astype(np.float32, copy=False)
+            return self.best(np.add(scores, prior.scores, out=scores), k)
+        from kgrec.models.numerics.topk_kernels import keep_best_of_sum
+
+        if right is None:
+            left, right = eye_array(n_lists, dtype=np.float32, format="csr"), left
+        lists, flags = Lists.empty(n_lists, min(k, n_items)), np.empty(0, bool) if self.items is None else self.items
+        barred = _parts(self.barred)[:2]
+        keep_best_of_sum(_parts(left), _parts(right), prior.scores, prior.order, barred, flags, *lists)
+        return lists
+
+    def best_found(self, search: Callable[[Array, int], tuple[Array, Array]], k: int) -> Lists:
+        """As `best`, from a search that knows `items` but not what is barred.
+
+        `search(rows, width)` gives scored candidates for those rows of the batch. Each row is asked for enough to spare
+        all that it bars, in steps that make rows share a call.
+        """
+        (n_lists, n_items), spare = self.barred.shape, np.diff(self.barred.indptr)
+        lists, widths = Lists.empty(n_lists, min(k, n_items)), k + 2 ** np.ceil(np.log2(spare.clip(16))).astype(int)
+        for width in np.unique(widths).tolist():
+            rows = np.flatnonzero(widths == width)
+            allowed = self if len(rows) == n_lists else self[rows]
+            lists.items[rows], lists.scores[rows] = allowed.best_among(*search(rows, min(width, n_items)), k)
+        return lists
+
+
+def is_stored(matrix: csr_array, columns: Array) -> Array:
+    """Whether each of [rows, places] columns is an entry in its row."""
+    if not matrix.nnz:
+        return np.zeros(columns.shape, bool)
+    keys = entry_rows(matrix) << 32 | matrix.indices
+    keys = keys if matrix.has_sorted_indices else np.sort(keys)
+    wanted = (np.arange(len(columns))[:, None] << 32) + columns
+    return keys.take(np.searchsorted(keys, wanted), mode="clip") == wanted
+
+
+def _parts(matrix: csr_array) -> tuple[Array, Array, Array]:
+    return matrix.indptr, matrix.indices, matrix.data.astype(np.float32, copy=False)
 
 
 class Editions:

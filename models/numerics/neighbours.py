@@ -40,7 +40,7 @@ def rating_neighbours(ratings: csr_array, k: int, shrinkage: float = 0.0, min_si
 
     Only similarities over `min_similarity` make neighbours.
     """
-    from kgrec.models.numerics.neighbour_kernels import keep_most_corated  # Scoring never pays for numba.
+    from kgrec.models.numerics.topk_kernels import keep_most_corated  # Scoring never pays for numba.
 
     k = _list_length(k, ratings.shape[1])
     by_user = _unit_columns(_thinned(ratings))
@@ -49,8 +49,6 @@ def rating_neighbours(ratings: csr_array, k: int, shrinkage: float = 0.0, min_si
 
     def fill(span: slice, items: Array, values: Array) -> None:
         keep_most_corated(both[0], both[1], float(shrinkage), span.start, items, values)
-        order = np.lexsort((items, -values))
-        items[:], values[:] = (np.take_along_axis(heaps, order, 1) for heaps in (items, values))
 
     items, values = _best_lists("Rating neighbours", ratings.shape[1], k, min_similarity, fill)
     return Neighbours(items, np.where(items == NO_ITEM, np.float32(0), values))

@@ -77,7 +77,9 @@ def _cores() -> int:
 def _blas() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  # It loads a BLAS of its own, which must be among those found.
 
-    return ThreadpoolController().select(user_api="blas")
+    found = ThreadpoolController().select(user_api="blas")
+    # faiss's is never called, and limiting it would limit the OpenMP that it may share with torch.
+    return found.select(filepath=[each["filepath"] for each in found.info() if "faiss" not in each["filepath"]])
 
 
 def one_ahead(items: Iterable[T]) -> Generator[T, None, None]:

@@ -38,3 +38,9 @@ def best_items(scores: Array, k: int) -> Array:
     for row in np.flatnonzero((open_places > 0) & (floors > -np.inf)):
         items[row, -open_places[row] :] = np.flatnonzero(scores[row] == floors[row])[: open_places[row]]
     return items
+
+
+def best_with_scores(scores: Array, k: int) -> tuple[Array, Array]:
+    """`best_items`, and their scores: -inf for padding."""
+    items = best_items(scores, k)
+    return items, np.where(items == NO_ITEM, np.float32(-np.inf), np.take_along_axis(scores, items, 1))

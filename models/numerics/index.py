@@ -1,0 +1,151 @@
+"""The items with the largest inner products, found without reading the whole catalogue."""
+
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from kgrec.models.arrays import Array, sparse_matrix
+from kgrec.models.numerics.threads import in_threads
+from kgrec.models.numerics.topk import NO_ITEM, best_with_scores
+
+LARGE_CATALOGUE = 100_000
+"""With more items than this, no model scores them all for each user."""
+HEAD_SHARE = 1 / 128
+"""Of the items, those furthest from the mean, which every query reads."""
+BAND_GROWTH = 4
+NARROW_SHARE = 1 / 32
+"""A filter that allows no more of the items than this has them all read."""
+FIRST_CELLS = 16
+OPTIMISM = 3.0
+"""A cell promises its mean score and this many deviations."""
+LEAST_PLACES = 24
+SETTLED_SHARE = 0.02
+SCORES_PER_PASS = 1_000_000
+
+_building = Lock()
+
+
+def is_large(n_items: int) -> bool:
+    return n_items > LARGE_CATALOGUE
+
+
+class VectorIndex:
+    """An inverted file, built at the first search that needs it. Threads may share it.
+
+    A query reads the head, and then the most promising cells, twice as many each round, until a round adds next to
+    nothing to its best. So the effort follows the query, the filter and how well the vectors cluster. It works best
+    where the columns are scaled so that queries weigh them about alike.
+    """
+
+    def __init__(self, vectors: Array) -> None:
+        self.vectors = np.ascontiguousarray(vectors, np.float32)
+        """[n_items, dim]"""
+        self._cells: _Cells | None = None
+
+    def search(self, queries: Array, k: int, flags: Array | None = None) -> tuple[Array, Array]:
+        """[batch, min(k, n_items)] items, best first and padded with `NO_ITEM`, and their inner products.
+
+        `flags` [n_items] are the items allowed.
+        """
+        queries, k = np.ascontiguousarray(queries, np.float32), min(k, len(self.vectors))
+        if flags is not None and np.count_nonzero(flags) <= max(k, NARROW_SHARE * len(flags)):
+            items = np.flatnonzero(flags)
+            return _scan(queries, items, self.vectors.take(items, 0), k)
+        with _building:
+            cells = self._cells = self._cells or _Cells(self.vectors)
+        items, scores = cells.search(queries, max(k, LEAST_PLACES), flags)
+        return items[:, :k], scores[:, :k]
+
+
+class _Cells:
+    """Beyond the head, a cell holds the items of one direction from the mean and one band of distances.
+
+    faiss holds and reads the cells. None of the calls made here starts its OpenMP or its BLAS, whose threads would
+    compete with torch's and do not survive a fork.
+    """
+
+    def __init__(self, vectors: Array) -> None:
+        import faiss
+
+        (n_items, dim), mean = vectors.shape, vectors.mean(0, dtype=np.float64).astype(np.float32)
+        by_distance = np.argsort(2 * (vectors @ mean) - np.einsum("ij,ij->i", vectors, vectors), kind="stable")
+        n_head = max(1, int(HEAD_SHARE * n_items))
+        self.head, rest = np.sort(by_distance[:n_head]), by_distance[n_head:]
+        self.head_vectors = vectors[self.head]
+        bands = (np.log(np.arange(n_head, n_items) / n_head) / np.log(BAND_GROWTH)).astype(np.int64)
+        cells = np.full(n_items, -1)
+        cells[rest] = bands * n_items + _directions(vectors, mean, by_distance)[rest]
+        order = np.argsort(cells, kind="stable")
+        members = np.split(order, np.flatnonzero(np.diff(cells[order])) + 1)[1:]
+
+        self.index: Any = faiss.IndexIVFFlat(faiss.IndexFlatIP(dim), dim, len(members) or 1, faiss.METRIC_INNER_PRODUCT)
+        self.index.is_trained = True  # Its own quantiser is never asked.
+        lists: Any = self.index.invlists
+        self.means, self.variances = np.empty((2, len(members), dim), np.float32)
+        for cell, items in enumerate(members):
+            own = vectors.take(items, 0)
+            lists.add_entries(cell, len(items), faiss.swig_ptr(items), faiss.swig_ptr(own.view(np.uint8)))
+            self.means[cell], self.variances[cell] = own.mean(0), own.var(0)
+
+    def search(self, queries: Array, k: int, flags: Array | None) -> tuple[Array, Array]:
+        in_head = slice(None) if flags is None else flags[self.head]
+        items, scores = _scan(queries, self.head[in_head], self.head_vectors[in_head], k)
+        bits = None if flags is None else np.packbits(flags, bitorder="little")
+        promises = queries @ self.means.T + OPTIMISM * np.sqrt(np.square(queries) @ self.variances.T)
+        order, pending, start = np.argsort(-promises), np.arange(len(queries)), 0
+        while len(pending) and start < len(self.means):
+            stop = max(FIRST_CELLS, 2 * start)
+            found = self._read(queries[pending], order[pending, start:stop], k, bits)
+            both = [np.hstack([old[pending], new]) for old, new in zip((items, scores), found, strict=True)]
+            best = np.argsort(-both[1], kind="stable")[:, :k]
+            items[pending], scores[pending] = (np.take_along_axis(each, best, 1) for each in both)
+            pending, start = pending[((best >= k).mean(1) > SETTLED_SHARE) | (items[pending, -1] == NO_ITEM)], stop
+        return items, scores
+
+    def _read(self, queries: Array, cells: Array, k: int, bits: Array | None) -> tuple[Array, Array]:
+        import faiss
+
+        options = faiss.SearchParametersIVF()
+        options.nprobe = cells.shape[1]
+        if bits is not None:
+            selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))  # Named, since faiss would not keep it.
+            options.sel = selector
+        items, scores = np.empty((len(queries), k), np.int64), np.empty((len(queries), k), np.float32)
+        arrays = (np.ascontiguousarray(cells), np.zeros(cells.shape, np.float32), scores, items)
+        self.index.search_preassigned_c(
+            len(queries), faiss.swig_ptr(queries), k, *map(faiss.swig_ptr, arrays), False, options
+        )
+        return items, np.where(items == NO_ITEM, np.float32(-np.inf), scores)
+
+
+def _scan(queries: Array, items: Array, vectors: Array, k: int) -> tuple[Array, Array]:
+    """The exact best of `items`, whose vectors are given, in `k` places."""
+    best, scores = np.full((len(queries), k), NO_ITEM), np.full((len(queries), k), -np.inf, np.float32)
+    if len(items):
+        size = max(1, SCORES_PER_PASS // len(items))
+        for start in range(0, len(queries), size):
+            span = np.s_[start : start + size, : min(k, len(items))]
+            places, scores[span] = best_with_scores(queries[span[0]] @ vectors.T, k)
+            best[span] = np.where(places == NO_ITEM, NO_ITEM, items[places])
+    return best, scores
+
+
+def _directions(vectors: Array, mean: Array, by_distance: Array, rounds: int = 6, per_centre: int = 48) -> Array:
+    """[n_items]: each item's cluster under spherical k-means, on a sample that favours the distant items."""
+    n_centres = max(1, int(len(vectors) ** 0.5 / 2))
+    ranks = (np.random.default_rng(0).random(n_centres * per_centre) ** 2 * len(vectors)).astype(np.int64)
+    sample = _unit(vectors[by_distance[ranks]] - mean)
+    centres = sample[:n_centres]
+
+    def nearest(points: Array, origin: Array | float) -> Array:
+        starts = range(0, len(points), size := SCORES_PER_PASS // n_centres // 4)
+        return np.concatenate(in_threads(lambda at: ((points[at : at + size] - origin) @ centres.T).argmax(1), starts))
+
+    for _ in range(rounds):
+        centres = _unit(sparse_matrix(nearest(sample, 0), np.arange(len(sample)), (n_centres, len(sample))) @ sample)
+    return nearest(vectors, mean)
+
+
+def _unit(vectors: Array) -> Array:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-30))

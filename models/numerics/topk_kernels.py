@@ -1,0 +1,113 @@
+"""The loops that keep each row's best items in a heap, whose root is the worst. The lower number wins a tie.
+
+A sparse matrix is given as (indptr, indices, data). Indices are cast to unsigned, which need no check for wrapping.
+"""
+
+import numpy as np
+
+from kgrec.models.arrays import Array
+from kgrec.models.numerics.compiling import compiler
+
+compiled = compiler(error_model="numpy", nogil=True)
+
+Sparse = tuple[Array, Array, Array]
+
+
+@compiled
+def _keep(items: Array, values: Array, size: int, item: np.int64, value: np.float32) -> None:
+    """Put `item` in place of the worst in a heap of `size`."""
+    place = 0
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        if child + 1 < size:
+            left, right = values[child], values[child + 1]
+            child += (right < left) | ((right == left) & (items[child + 1] > items[child]))
+        if _beats(items[child], values[child], item, value):
+            break
+        items[place], values[place] = items[child], values[child]
+        place = child
+    items[place], values[place] = item, value
+
+
+@compiled
+def _beats(item: np.int64, value: np.float32, other: np.int64, theirs: np.float32) -> bool:
+    return bool(value > theirs or (value == theirs and item < other))
+
+
+@compiled
+def _sort(items: Array, values: Array) -> None:
+    """From a heap to a list, best first."""
+    for last in range(len(items) - 1, 0, -1):
+        item, value = items[last], values[last]
+        items[last], values[last] = items[0], values[0]
+        _keep(items, values, last, item, value)
+
+
+@compiled
+def keep_best_of_sum(
+    left: Sparse,
+    right: Sparse,
+    prior: Array,
+    order: Array,
+    barred: tuple[Array, Array],
+    flags: Array,
+    items: Array,
+    values: Array,
+) -> None:
+    """Fill the lists [rows, k] from `left @ right + prior`. `order` sorts the prior, and empty `flags` allow all."""
+    (starts, sources, shares), (source_starts, targets, weights), k = left, right, items.shape[1]
+    sums, met_by = np.zeros(len(prior), np.float32), np.zeros(len(prior), np.int32)
+    met, open_order, n_open, n_tried = np.empty(len(prior) + 1, np.uint32), np.empty(len(prior), np.uint32), 0, 0
+    for row in range(len(items)):
+        best, scores, n_met = items[row], values[row], 0
+        for place in range(barred[0][row], barred[0][row + 1]):
+            met_by[barred[1][place]] = row + 1
+        for a in range(starts[row], starts[row + 1]):
+            share = shares[a]
+            for b in range(np.uint64(source_starts[sources[a]]), np.uint64(source_starts[sources[a] + 1])):
+                item = np.uint32(targets[b])
+                met[np.uint64(n_met)] = item
+                is_new = met_by[item] != row + 1
+                n_met += is_new
+                sums[item] = (np.float32(0) if is_new else sums[item]) + share * weights[b]
+                met_by[item] = row + 1
+        for item in met[:n_met]:
+            value = sums[item] + prior[item]
+            if value >= scores[0] and _beats(item, value, best[0], scores[0]) and (not len(flags) or flags[item]):
+                _keep(best, scores, k, np.int64(item), value)
+        for place in range(len(prior)):
+            while place == n_open and n_tried < len(prior):  # The filter is applied once, and only as far as is needed.
+                open_order[n_open] = order[n_tried]
+                n_open += not len(flags) or flags[order[n_tried]]
+                n_tried += 1
+            if place == n_open or not _beats(open_order[place], prior[open_order[place]], best[0], scores[0]):
+                break
+            if met_by[open_order[place]] != row + 1:
+                _keep(best, scores, k, np.int64(open_order[place]), prior[open_order[place]])
+        _sort(best, scores)
+
+
+@compiled
+def keep_most_corated(
+    by_item: Sparse, by_user: Sparse, shrinkage: float, first: int, items: Array, values: Array
+) -> None:
+    """Fill the lists [rows, k] of the items from `first` on with shrunk inner products of rating vectors."""
+    (item_starts, raters, own), (user_starts, rated, theirs) = by_item, by_user
+    sums = np.zeros((len(item_starts) - 1, 2), np.float32)  # inner product and co-raters, in one cache line
+    met = np.empty(len(item_starts), np.int32)
+    for row in range(len(items)):
+        item, n_met, best, scores = first + row, 0, items[row], values[row]
+        for a in range(item_starts[item], item_starts[item + 1]):
+            rating = own[a]
+            for b in range(np.uint64(user_starts[raters[a]]), np.uint64(user_starts[raters[a] + 1])):
+                other = np.uint32(rated[b])
+                met[np.uint64(n_met)] = other
+                n_met += sums[other, 1] == 0
+                sums[other, 0] += rating * theirs[b]
+                sums[other, 1] += np.float32(1)
+        for candidate in met[:n_met]:
+            value = np.float32(sums[candidate, 0] * sums[candidate, 1] / (sums[candidate, 1] + shrinkage))
+            sums[candidate, 0] = sums[candidate, 1] = 0
+            if candidate != item and _beats(candidate, value, best[0], scores[0]):
+                _keep(best, scores, len(best), np.int64(candidate), value)
+        _sort(best, scores)
