@@ -64,6 +64,7 @@ SCHEMAS = {
     "triples": _schema(head=TEXT, relation=TEXT, tail=TEXT, head_is_item=FLAG),
     "entities": _schema(entity=TEXT, name=TEXT),
     "interactions": _schema(user=TEXT, item=TEXT, label=SMALL, part=TEXT, rating=FLOAT, time=LONG, **EVENT),
+    "earlier_ratings": _schema(user=TEXT, item=TEXT, label=SMALL, rating=FLOAT, time=LONG, replaced=LONG, **EVENT),
     "splits": _schema(user=TEXT, item=TEXT, label=SMALL, part=TEXT, rating=FLOAT, time=LONG, gate=FLAG, **EVENT),
     "low_ratings": _schema(user=TEXT, item=TEXT, part=TEXT, rating=FLOAT, time=LONG, gate=FLAG, **EVENT),
     "predictions": _schema(model=TEXT, user=TEXT, item=TEXT, label=SMALL, score=FLOAT),

@@ -36,7 +36,8 @@ def binarise(
 ) -> Summary:
     """Write `interactions` and `catalogue`. With `links`, items that have no entity are left out of both.
 
-    Without `keep_lines`, the order of the file leaves no trace.
+    Ratings that later ones replaced go to `earlier_ratings`, if there are any. Without `keep_lines`, the order of the
+    file leaves no trace.
     """
     source = open_table(ratings, "ratings")
     has = {name: source.count_rows(pc.field(name).is_valid()) > 0 for name in ("rating", "label", "event", "quantity")}
@@ -57,19 +58,20 @@ def binarise(
     is_rated = source.count_rows(
         pc.field("event").is_null() & (pc.field("rating").is_valid() | pc.field("label").is_valid())
     )
-    rows = rows.withColumn("event", event_type(weights, is_rated > 0))
-    rows = _merged(rows).withColumn("weight", event_weight_of(weights))
+    typed = rows.withColumn("event", event_type(weights, is_rated > 0))
+    rows = _merged(typed).withColumn("weight", event_weight_of(weights))
     if has["event"] or has["quantity"]:
         rows = _without_partial_returns(rows, weights)
     rows = rows.withColumn("label", _label(threshold, implied))
     if has["event"]:
         rows = _without_looks_at_the_disliked(rows)
     observation = Observation()
-    rows = rows.observe(observation, *_figures()).where(sql.col("label").isNotNull())
-    rows = rows.withColumn("weight", sql.when(sql.col("label") == 1, sql.col("weight")).otherwise(-1))
-    write_frame(rows if keep_lines else rows.withColumn("line", sql.lit(None)), out, "interactions")
+    write_frame(_stored(rows.observe(observation, *_figures()), keep_lines), out, "interactions")
     seen = observation.get
     _refuse_unusable(seen, implied if threshold is None else threshold)
+    if seen["rated again"]:
+        earlier = _earlier_ratings(typed).withColumn("weight", event_weight_of(weights))
+        write_frame(_stored(earlier.withColumn("label", _label(threshold, implied))), out, "earlier_ratings")
 
     by_type = read_frame(spark, out, "interactions").agg(sql.count_distinct("user"), sql.collect_set("event"))
     users, types = by_type.collect()[0]
@@ -141,6 +143,20 @@ def _merged(rows: DataFrame) -> DataFrame:
     )
 
 
+def _earlier_ratings(rows: DataFrame) -> DataFrame:
+    """Each rating that a later one replaced, with the time of that one."""
+    in_order = Window.partitionBy("user", "item").orderBy("time", "line")
+    rows = rows.where((sql.col("event") == RATING) & sql.col("user").isNotNull())
+    rows = rows.withColumn("replaced", sql.lead("time").over(in_order))
+    return rows.where(sql.col("replaced").isNotNull() & ~sql.col("replaced").eqNullSafe(sql.col("time")))
+
+
+def _stored(rows: DataFrame, keep_lines: bool = False) -> DataFrame:
+    rows = rows.where(sql.col("label").isNotNull())
+    rows = rows.withColumn("weight", sql.when(sql.col("label") == 1, sql.col("weight")).otherwise(-1))
+    return rows if keep_lines else rows.withColumn("line", sql.lit(None))
+
+
 def _without_partial_returns(rows: DataFrame, types: Iterable[str]) -> DataFrame:
     """A return undoes a like only if it leaves the user with none of the item. Any other gets the weight 0."""
     weight, quantity = sql.col("weight"), sql.col("quantity")
@@ -173,9 +189,11 @@ def _label(threshold: float | None, implied: float | None) -> Column:
 
 def _figures() -> list[Column]:
     in_two_parts, label = sql.col("part") != sql.col("other_part"), sql.col("label")
+    is_rated_again = (sql.col("rows") > 1) & (sql.col("event") == RATING) & sql.col("time").isNotNull()
     return [
         sql.coalesce(sql.sum("rows"), sql.lit(0)).alias("rows"),
         sql.count("*").alias("merged"),
+        sql.count_if(is_rated_again).alias("rated again"),
         sql.count_if(label == 1).alias("positives"),
         sql.count_if(label == 0).alias("negatives"),
         sql.count_if(label == LOW_RATING).alias("low"),

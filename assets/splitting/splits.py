@@ -24,6 +24,7 @@ from kgrec.assets.splitting.parts import (
     part_ends,
 )
 from kgrec.assets.splitting.repeats import decide_repeats
+from kgrec.assets.splitting.reratings import earlier_ratings, standing_at_their_parts_end
 from kgrec.assets.splitting.settings import Repeats, SplitSettings
 from kgrec.assets.summary import Summary
 from kgrec.assets.tables import open_table, read_table, read_traits, write_table, write_traits
@@ -42,17 +43,24 @@ def split(
     source = open_table(interactions, "interactions")
     rows = read_frame(spark, interactions, "interactions")
     timed = source.count_rows(TIME.is_valid()) > source.count_rows() / 2
-    method, part, note, dates = _part_rule(rows, source, settings, timed)
+    earlier = earlier_ratings(spark, interactions)
+    ever_given = rows if earlier is None else rows.unionByName(earlier, allowMissingColumns=True)
+    method, part, note, dates = _part_rule(ever_given, source, settings, timed)
     # Anonymous rows make no history. Only dates can hold them out.
     rows = rows.withColumn(
         "part", part if method == "time" else sql.when(sql.col("user").isNull(), TRAIN).otherwise(part)
     )
+    rows_in, low = source.count_rows(), source.count_rows(LABEL == LOW_RATING)
+    if earlier is not None and method == "time":
+        standing = standing_at_their_parts_end(earlier, part)
+        n_standing, n_low = standing.agg(sql.count("*"), sql.count_if(sql.col("label") == LOW_RATING)).collect()[0]
+        rows, rows_in, low = rows.unionByName(standing), rows_in + n_standing, low + n_low
+        note += f" Ratings that stay although a later part replaces them: {n_standing:,}." if n_standing else ""
     gate = in_gate(settings.seed, whole_users=method in ("time", "leave-last-out"))
     has_events = source.count_rows(pc.field("event") != RATING) > 0
     repeats, repeat_notes = decide_repeats(rows, repeats, timed and has_events)
     write_traits(out, replace(read_traits(interactions), split=method, timed=timed, repeats=repeats))
 
-    low = source.count_rows(LABEL == LOW_RATING)
     if settings.low_ratings == "negative":
         if not low:
             raise KgrecError(
@@ -80,7 +88,7 @@ def split(
 
     figures = _figures(read_frame(spark, out, "splits"))
     _refuse_empty_parts(figures, method)
-    rows_in, rows_out = source.count_rows(), figures["positives"] + figures["negatives"]
+    rows_out = figures["positives"] + figures["negatives"]
     sampled = rows_out - (rows_in - low)
     unmatched = sum(figures[f"{name} positives"] for name in to_sample) - sampled
     shortfall = "positives with no negative of their own" if has_events else "positives with no unrated item left"

@@ -1,7 +1,10 @@
+import pandas as pd
 import pytest
 
 from kgrec.assets.splitting.interactions import binarise
 from kgrec.assets.splitting.labels import star_threshold, top_rating
+from kgrec.assets.splitting.settings import SplitSettings
+from kgrec.assets.splitting.splits import split
 from kgrec.assets.tables import read_traits
 from kgrec.models.errors import KgrecError
 from tests.support.stage_outputs import new_folder, sorted_rows, store
@@ -147,4 +150,23 @@ def test_only_a_purchases_quantity_counts_and_a_view_undoes_no_dislike(run):
     assert [row[1:] for row in sorted(kept(out, "time", "item", "event", "label"))] == [
         *(["a", "cart", 1], ["a", "purchase", 1], ["a", "refund", -1], ["b", "view", 1]),
         *(["c", "dislike", -1], ["c", "cart", 1], ["c", "view", 1]),
+    ]
+
+
+def test_rating_again_in_the_test_period_changes_no_earlier_part(spark, tmp_path):
+    def parts(*last):
+        ratings = [(f"u{time % 5}", f"i{time}", 1 if time == 1 else 5, time) for time in range(40)]
+        ratings += [("u2", "i2", 4, 3), *((user, item, stars, 50) for user, item, stars in last)]
+        source = store(tmp_path, ratings=ratings, catalogue=[(f"i{number}", "") for number in range(99)])
+        binarise(spark, source, source, None, 4, labelled := new_folder(tmp_path))
+        summary = split(spark, labelled, SplitSettings(), out := new_folder(tmp_path))
+        rows = pd.concat([sorted_rows(out, "splits"), sorted_rows(out, "low_ratings")]).dropna(subset="rating")
+        assert summary.rows_in == len(rows)
+        return rows[["part", "user", "item", "rating", "time"]].to_numpy().tolist()
+
+    new, again = parts(("u0", "i90", 1), ("u1", "i91", 5)), parts(("u0", "i0", 1), ("u1", "i1", 5))
+    assert [row for row in new if row[0] != "test"] == [row for row in again if row[0] != "test"]
+    assert sorted(row for row in again if row[2] in ("i0", "i1", "i2")) == [
+        *(["test", "u0", "i0", 1, 50], ["test", "u1", "i1", 5, 50]),
+        *(["train", "u0", "i0", 5, 0], ["train", "u1", "i1", 1, 1], ["train", "u2", "i2", 4, 3]),
     ]
