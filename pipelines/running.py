@@ -60,5 +60,6 @@ def run_dataset(project: Project, dataset: str, until: Sequence[str] = (), overr
         raise KeyboardInterrupt  # Dagster caught the Ctrl-C, to record the run as failed.
     if is_refused and (trouble := call_on_failure(project, dataset, run_id, failures)):
         failures.append(trouble)
-    keys = [event.asset_key for event in result.get_asset_materialization_events()]
+    events = (*result.get_asset_materialization_events(), *result.get_asset_observation_events())
+    keys = [event.asset_key for event in events]
     return RunResult([key.path[-1] for key in keys if key], failures)

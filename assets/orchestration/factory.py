@@ -10,6 +10,7 @@ import dagster as dg
 from kgrec.assets.orchestration.metadata import asset_metadata
 from kgrec.assets.orchestration.resource import RunPlans, plain_failures
 from kgrec.assets.orchestration.source_files import files_keys
+from kgrec.assets.orchestration.unchanged import CODE_VERSION_TAG, is_on_record, observed
 from kgrec.assets.plan.graph import Plan, stages_until
 from kgrec.assets.stages.stage import Stage, materialise, require_sound
 from kgrec.assets.storage.store import Output, Store
@@ -18,7 +19,6 @@ from kgrec.models.system.progress import log, progress_bar, remark
 from kgrec.models.system.text import printable
 
 NO_WARNINGS = "no_warnings"
-CODE_VERSION_TAG = "dagster/code_version"
 
 
 def dataset_assets(dataset: str, plan: Plan) -> list[dg.AssetsDefinition]:
@@ -41,16 +41,12 @@ def _asset(dataset: str, declared: Stage, declared_plan: Plan) -> dg.AssetsDefin
     )
     def stage_asset(
         context: dg.AssetExecutionContext, project: dg.ResourceParam[RunPlans]
-    ) -> Iterator[dg.MaterializeResult]:
+    ) -> Iterator[dg.MaterializeResult | dg.AssetObservation]:
         with plain_failures(), _logging_to(context):
             workspace, plan = project.of(dataset)
             if declared.name not in plan:
                 unused = dg.AssetCheckResult(check_name=NO_WARNINGS, passed=True)
-                yield dg.MaterializeResult(
-                    metadata={"status": "Not computed: these settings do not use it."},
-                    check_results=[unused],
-                    tags={CODE_VERSION_TAG: "unused"},
-                )
+                yield from observed(context, {"status": "Not computed: these settings do not use it."}, [unused])
                 return
             for name in stages_until(plan, [declared.name])[:-1]:
                 # Today's settings may need a stage, such as another embedding, that the loaded graph does not.
@@ -60,12 +56,16 @@ def _asset(dataset: str, declared: Stage, declared_plan: Plan) -> dg.AssetsDefin
             stage = plan[declared.name]
             output, computed = _materialise_aloud(dataset, stage, workspace.store)
             problems = {name: guard(output) for name, guard in stage.guards.items()}
-            yield dg.MaterializeResult(
-                data_version=dg.DataVersion(output.digest),
-                metadata=asset_metadata(workspace, stage, output, computed),
-                check_results=list(_check_results(output, problems)),
-                tags={CODE_VERSION_TAG: stage.recipe},  # A run's overrides make it differ from the declared one.
-            )
+            metadata, results = asset_metadata(workspace, stage, output, computed), [*_check_results(output, problems)]
+            if not computed and is_on_record(context, output):
+                yield from observed(context, metadata, results)
+            else:
+                yield dg.MaterializeResult(
+                    data_version=dg.DataVersion(output.digest),
+                    metadata=metadata,
+                    check_results=results,
+                    tags={CODE_VERSION_TAG: stage.recipe},  # A run's overrides make it differ from the declared one.
+                )
             if any(problems.values()):
                 # Dagster's own error would name only the check, and leave the cause on another page.
                 raise KgrecError("\n".join(filter(None, problems.values())))

@@ -19,7 +19,6 @@ PERSONAL_COLUMNS = ("user", "session")
 
 
 def asset_metadata(workspace: Workspace, stage: Stage, output: Output, computed: bool) -> dict[str, Any]:
-    """Dagster must record a step that found its output up to date, or it would skip the steps that follow."""
     summary, made = output.summary, datetime.fromtimestamp(output.folder.stat().st_mtime, UTC)
     metadata: dict[str, Any] = {
         "status": "Computed by this run." if computed else f"Up to date. Last computed {made:%Y-%m-%d %H:%M} UTC.",

@@ -33,9 +33,9 @@ def instance():
         yield instance
 
 
-def materialise(config, instance, *overrides, plans=None):
+def materialise(config, instance, *overrides, plans=None, stages=("ratings",)):
     declared = (plans or RunPlans(config, [])).of("shop")[1]
-    assets = dataset_assets("shop", {"ratings": declared["ratings"]})
+    assets = dataset_assets("shop", {name: declared[name] for name in stages})
     resources = {"project": plans or ProjectResource(config=str(config), overrides=list(overrides))}
     return dg.materialize(assets, instance=instance, resources=resources, raise_on_error=False)
 
@@ -51,12 +51,25 @@ def test_a_step_logs_its_remarks_and_dagster_learns_no_user(config, instance):
     assert "alice" not in repr(logs) and "visit" not in repr(logs)
 
 
-def test_an_up_to_date_step_says_so_and_claims_no_time(config, instance):
+def test_an_up_to_date_step_is_observed_and_checked_and_its_children_run(config, instance):
+    first = materialise(config, instance)
+    second = materialise(config, instance, stages=["ratings", "catalogue"])
+    assert [event.asset_key.path[1] for event in second.get_asset_materialization_events()] == ["catalogue"]
+    assert instance.get_latest_materialization_event(KEY).run_id == first.run_id
+    (observation,) = instance.fetch_observations(KEY, limit=9).records
+    assert observation.asset_observation.description.startswith("Up to date. Last computed 20")
+    assert [each.passed for each in second.get_asset_check_evaluations()] == [False, True]
+    # The UI would show it as failed with this run, were the run to fail.
+    assert not instance.get_latest_planned_materialization_info(KEY).run_id
+
+
+def test_a_file_saved_unchanged_is_in_sync_again_and_claims_no_time(config, instance):
     materialise(config, instance)
-    assert "seconds" in last(instance).metadata
+    before = last(instance)
+    config.with_name("ratings.csv").write_text(RATINGS)
     materialise(config, instance)
-    assert last(instance).metadata["status"].value.startswith("Up to date. Last computed 20")
-    assert "seconds" not in last(instance).metadata
+    assert last(instance).tags != before.tags and last(instance).metadata["status"].value.startswith("Up to date")
+    assert "seconds" in before.metadata and "seconds" not in last(instance).metadata
 
 
 def test_an_override_or_a_changed_file_leaves_a_trace_that_dagster_compares(config, instance):
