@@ -11,7 +11,7 @@ class LoggedItems:
     """Each item's earliest title and price, so that later rows change nothing. Returns are passed over."""
 
     def __init__(self) -> None:
-        self._earliest: dict[str, pa.Table] = {}
+        self._candidates: dict[str, list[pa.Table]] = {}
         self._repeats, self._renamings = 0, 0
 
     def add(self, events: pa.Table, role: str, values: pa.Array) -> None:
@@ -21,13 +21,14 @@ class LoggedItems:
             items = len(rows["item"].unique())
             self._repeats += len(rows) - items
             self._renamings += len(rows.group_by(["item", role]).aggregate([])) - items
-        rows = pa.concat_tables([self._earliest.get(role, rows[:0]), rows])
-        order = pc.sort_indices(rows, [("time", "ascending"), ("line", "ascending")]).to_numpy()
-        codes = rows["item"].combine_chunks().dictionary_encode().indices.to_numpy()
-        self._earliest[role] = rows.take(order[np.unique(codes[order], return_index=True)[1]])
+        pieces = self._candidates.setdefault(role, [])
+        pieces.append(rows)
+        # Only once they have doubled, or each batch would sort the whole catalogue again.
+        if sum(map(len, pieces)) >= 2 * len(pieces[0]):
+            pieces[:] = [_earliest(pieces)]
 
     def table(self) -> pa.Table:
-        found = dict(self._earliest)
+        found = {role: _earliest(pieces) for role, pieces in self._candidates.items()}
         # A title that differs from row to row of one item is a review's.
         if self._renamings > self._repeats / 2:
             del found["title"]
@@ -37,3 +38,10 @@ class LoggedItems:
         if "title" in columns:
             columns["title"] = prose(columns["title"].combine_chunks())
         return pa.table({"item": items, **columns})
+
+
+def _earliest(pieces: list[pa.Table]) -> pa.Table:
+    rows = pa.concat_tables(pieces)
+    order = pc.sort_indices(rows, [("time", "ascending"), ("line", "ascending")]).to_numpy()
+    codes = rows["item"].combine_chunks().dictionary_encode().indices.to_numpy()
+    return rows.take(order[np.unique(codes[order], return_index=True)[1]])

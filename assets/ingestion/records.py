@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
@@ -20,6 +21,7 @@ from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.text import Block
 
 MAX_NESTING = 32
+SAMPLED_LINES = 50
 # Numbers stay text, so that a long id keeps its digits.
 _JSON = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
 _ALL_BUT_BRACKETS = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[^][{}()"']+""", re.DOTALL)
@@ -44,14 +46,17 @@ def parse_literal(text: str) -> Any:
 
 def read_records(table: TableFile, blocks: Iterator[Block]) -> Iterator[Rows]:
     keys: dict[str, str] = {}
+    seen: set[str] = set()
     for block in blocks:
         # After the first block has shown the keys, Arrow can read the same few from each regular block.
-        if keys and not table.layout.keeps and (columns := _parse_regular(block, keys)):
+        is_familiar = keys and not table.layout.keeps and _sampled_keys(block) <= seen
+        if is_familiar and (columns := _parse_regular(block, keys)):
             table.log.rows_in += len(block)
             yield Rows(table, columns, block.first_line + np.arange(len(block)), block.numbered_line)
         elif records := _parse_block(block, table.file, table.log):
             # A key may be missing from any record, so each block's keys are added to those chosen before.
             names = list(dict.fromkeys([*keys.values(), *(key for record in records.values() for key in record)]))
+            seen.update(names)
             before = table.headers
             keys = {key: names[at] for key, at in table.choose(names).items()} | before
             table.headers |= before
@@ -61,6 +66,15 @@ def read_records(table: TableFile, blocks: Iterator[Block]) -> Iterator[Rows]:
                 for key, name in keys.items()
             }
             yield Rows(table, columns, np.array(list(records)), block.numbered_line)
+
+
+def _sampled_keys(block: Block) -> set[str]:
+    """A log may gain a key, such as a quantity, from one day on."""
+    found: set[str] = set()
+    for index in np.linspace(0, len(block) - 1, SAMPLED_LINES, dtype=int):
+        with suppress(ValueError):
+            found.update(_parse_record(block.line(index)))
+    return found
 
 
 def _parse_regular(block: Block, headers: dict[str, str]) -> dict[str, pa.Array] | None:

@@ -189,6 +189,13 @@ def test_a_file_that_expands_too_far_is_refused():
         ratings(gzip.compress(b"user,item\n" + (b"1" * 100_000 + b",2\n") * 400))
 
 
+def test_a_key_that_a_log_gains_later_is_read(monkeypatch):
+    records = [{"user": "u", "item": f"i{n}"} | ({"quantity": -1} if n >= 70 else {}) for n in range(99)]
+    monkeypatch.setattr(text, "BLOCK_BYTES", 600)
+    read = ratings("\n".join(map(json.dumps, records)), "log.jsonl").rows("ratings", "item", "quantity")
+    assert [quantity for _, quantity in read] == [None] * 70 + [-1] * 29
+
+
 def test_json_is_read_alike_by_arrow_and_by_python(monkeypatch):
     records = [{"user": 10**15 + n, "item": f"é{n}", "rating": n % 5 + 0.5, "text": {"a": [n]}} for n in range(60)]
     records[25] = {"user": "007", "item": 7, "rating": "4"}
