@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from kgrec.assets.reporting.charts import Chart, Panel, Series
-from kgrec.assets.reporting.outcomes import K, Outcome
+from kgrec.assets.reporting.outcomes import KNOWN_AUC, K, Outcome
 from kgrec.assets.reporting.page import Section
 from kgrec.assets.reporting.table import CHANGE, FIGURE, Column, Row, Table, metric_name
 from kgrec.models.evaluation.estimates import CONFIDENCE, Estimate, holm, verdict
@@ -39,7 +39,8 @@ def best_first(outcomes: Sequence[Outcome], part: str, objective: str) -> list[O
     )
 
 
-def leaderboard_section(outcomes: Sequence[Outcome], objective: str) -> Section:
+def leaderboard_section(outcomes: Sequence[Outcome], objective: str, unseen_share: float) -> Section:
+    """`unseen_share` is that of the test positives whose items no model has seen, where it distorts AUC."""
     columns = [estimate_column(metric, metric_name(metric)) for metric in outcomes[0].estimates]
     rows = [
         {"model": each.model, "graph": "yes" if each.uses_graph else "no", **estimate_cells(each.estimates)}
@@ -49,11 +50,18 @@ def leaderboard_section(outcomes: Sequence[Outcome], objective: str) -> Section:
         f"{INTERVAL} It leaves out the spread between training seeds. AUC and F1 are over all test rows, with one "
         "sampled negative per positive unless the data brings its own. Lists rank the whole catalogue."
     )
+    auc = KNOWN_AUC if unseen_share else "auc"
     table = Table("leaderboard", "Test metrics", [MODEL, Column("graph", "Graph"), *columns], rows, note)
-    panels = [_dots(outcomes, metric) for metric in dict.fromkeys([objective, "auc", f"recall_at_{K}"])]
+    panels = [_dots(outcomes, metric) for metric in dict.fromkeys([objective, auc, f"recall_at_{K}"])]
     chart = Chart("Each model's test figures with their intervals", panels)
     lead = f"The best test {metric_name(objective)} first. The test chooses nothing, so the winner need not lead it."
-    tests = paired_tests(outcomes, objective)
+    if unseen_share:
+        lead += (
+            f" Judge by the lists here, and not by AUC or F1: {unseen_share:.0%} of the test positives are items that "
+            "nobody had liked when the models were fitted. Models score those under the sampled negatives, which can "
+            "take AUC below a half. The last column leaves such items out."
+        )
+    tests = paired_tests(outcomes, objective, with_auc=not unseen_share)
     return Section("Leaderboard", [table, chart, *([tests] if tests.rows else [])], lead)
 
 
@@ -68,13 +76,13 @@ def _dots(outcomes: Sequence[Outcome], metric: str) -> Panel:
     return Panel("dots", metric_name(metric), series)
 
 
-def paired_tests(outcomes: Sequence[Outcome], objective: str) -> Table:
+def paired_tests(outcomes: Sequence[Outcome], objective: str, with_auc: bool = True) -> Table:
     """On each metric, each model that can read a graph against the baseline that does best on it in validation."""
     baselines = [each for each in outcomes if each.is_baseline]
     others = [each for each in outcomes if not each.is_baseline]
     rows: list[Row] = []
     if baselines and others:
-        for metric in dict.fromkeys([objective, "auc", f"ndcg_at_{K}"]):
+        for metric in dict.fromkeys([objective, *["auc"] * with_auc, f"ndcg_at_{K}"]):
             rows += _tests(others, best_first(baselines, "valid", metric)[0], metric)
     columns = [
         Column("metric", "Metric"),

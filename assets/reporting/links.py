@@ -1,19 +1,37 @@
 """Reviewing the links from items to entities."""
 
-import csv
-import io
-from collections import Counter
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from kgrec.assets.linking.status import Status
 from kgrec.assets.reporting.page import Section
-from kgrec.assets.reporting.table import COUNT, SHARE, Column, Row, Table, records
+from kgrec.assets.reporting.table import COUNT, MOST_ROWS, SHARE, Column, Row, Table, records
 from kgrec.assets.stages.stage import Inputs
 from kgrec.assets.tables import read_table, table_batches
 
 SURE_SCORE = 0.95
+NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 ITEM_COLUMNS = [Column("title", "Item", detail="item"), Column("ratings", "Ratings", COUNT)]
+
+
+@dataclass(frozen=True)
+class LinkTable(Table):
+    """`rows` are only those that the page shows, since a million would fill the memory."""
+
+    links: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.links)
+
+    def all_rows(self) -> Iterator[Row]:
+        return (row for at in range(0, self.n_rows, MOST_ROWS) for row in _rows(self.links[at : at + MOST_ROWS]))
 
 
 def links_section(inputs: Inputs) -> Section:
@@ -30,12 +48,12 @@ def links_section(inputs: Inputs) -> Section:
 
 def _read_links(inputs: Inputs) -> pd.DataFrame:
     """One row per item, the most rated first."""
-    ratings: Counter[str] = Counter()
-    for batch in table_batches(inputs["ratings"], "ratings", ["item"]):
-        ratings.update({each["values"]: each["counts"] for each in batch["item"].value_counts().to_pylist()})
     links = read_table(inputs["links"], "links").to_pandas().drop_duplicates("item")
+    items, ratings = pa.array(links["item"], pa.string()), np.zeros(len(links), int)
+    for batch in table_batches(inputs["ratings"], "ratings", ["item"], size=1 << 22):
+        ratings += np.bincount(pc.index_in(batch["item"], items).drop_null(), minlength=len(links))
     years = read_table(inputs["catalogue"], "catalogue", ["item", "year"]).to_pandas()
-    links = links.assign(ratings=links["item"].map(ratings)).merge(years, "left", on="item")
+    links = links.assign(ratings=ratings).merge(years, "left", on="item")
     return links.sort_values(["ratings", "item"], ascending=[False, True])
 
 
@@ -61,7 +79,8 @@ def _doubtful(links: pd.DataFrame) -> Table:
         Column("line_for_none", "Line for no entity, and for the runner-up", detail="line"),
     ]
     title, note = f"Doubtful links: {len(links):,}", f"Every title match that scores under {SURE_SCORE}."
-    return Table("doubtful-links", title, columns, _rows(links), f"{note} The most rated come first.", searchable=True)
+    note += " The most rated come first."
+    return LinkTable("doubtful-links", title, columns, _rows(links[:MOST_ROWS]), note, searchable=True, links=links)
 
 
 def _unlinked(links: pd.DataFrame) -> Table:
@@ -73,7 +92,7 @@ def _unlinked(links: pd.DataFrame) -> Table:
         Column("line", "Line that links them"),
     ]
     title, note = f"Items without an entity: {len(links):,}", "The most rated come first."
-    return Table("unlinked-items", title, columns, _rows(links), note, searchable=True)
+    return LinkTable("unlinked-items", title, columns, _rows(links[:MOST_ROWS]), note, searchable=True, links=links)
 
 
 def _rows(links: pd.DataFrame) -> list[Row]:
@@ -96,6 +115,8 @@ def _dated(name: str, year: float | None) -> str:
 
 
 def _line(item: str, entity: str) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerow([item, entity])
-    return text.getvalue().removesuffix("\r\n")
+    return ",".join(_quoted(text) if NEEDS_QUOTES.search(text) else text for text in (item, entity))
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'

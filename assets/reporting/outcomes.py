@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from kgrec.assets.storage.store import Output
 from kgrec.assets.tables import read_table, table_batches
 from kgrec.assets.tracking.registry import BUNDLE
-from kgrec.models.arrays import Array
+from kgrec.models.arrays import Array, entry_rows
 from kgrec.models.bundle import Bundle
 from kgrec.models.contract import Model
 from kgrec.models.data.dataset import Dataset, Part
@@ -28,6 +28,10 @@ from kgrec.models.zoo import model_class
 K = 20
 """The length of the lists that the slices, coverage and novelty look at."""
 LEADERBOARD_METRICS = ("auc", "f1", "user_auc", f"recall_at_{K}", f"ndcg_at_{K}")
+KNOWN_AUC = "known_auc"
+NOTABLE_SHARE = 0.05
+"""From this share of test positives that are of unseen items, a time split's AUC needs a second figure."""
+MOST_RANKED_ANEW = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,12 +93,20 @@ class OutcomeReader:
         arrivals = {"known": is_known, "newcomers": ~is_known & has_history, "first_visit": ~is_known & ~has_history}
         self.arrivals = {name: members for name, members in arrivals.items() if members[self.users].any()}
         self.had: csr_array = test.past.matrix(len(popularity))[asked]
+        self.is_of_known_item = popularity[self.pairs.items] > 0
+        unseen_share = 1 - mean(self.is_of_known_item[self.pairs.labels == 1])
+        self.unseen_share = unseen_share if dataset.traits.split == "time" and unseen_share >= NOTABLE_SHARE else 0
 
     def read(self, model: str, output: Output) -> Outcome:
         # Predictions are stored in the order of the test rows.
         scores = read_table(output.folder, "predictions", ["score"])["score"].to_numpy()
         ranking, n_users = self._ranking(output), len(self.dataset.users)
         evaluation, recall = Evaluation(self.pairs, scores, ranking), ranking.per_user("recall", K)
+        estimates = {metric: estimate(metric, evaluation, n_users) for metric in self.metrics}
+        if self.unseen_share:
+            known = Evaluation(self.pairs.where(self.is_of_known_item), scores[self.is_of_known_item], ranking)
+            estimates[KNOWN_AUC] = estimate("auc", known, n_users)
+        asked = self.dataset.holdout(Part.TEST).numbers
         reads_graphs = model_class(model).uses_graph
         metrics = read_table(output.folder, "metrics").to_pylist()
         return Outcome(
@@ -104,7 +116,7 @@ class OutcomeReader:
             metrics={(row["part"], row["metric"]): np.nan if row["value"] is None else row["value"] for row in metrics},
             epochs=read_table(output.folder, "epochs").to_pandas(),
             counts=output.summary.counts,
-            estimates={metric: estimate(metric, evaluation, n_users) for metric in self.metrics},
+            estimates={name: replace(each, influence=each.influence[asked]) for name, each in estimates.items()},
             by_users=self._by_group(recall, {band.name: band.members for band in self.user_bands}),
             by_items={band.name: self._recall_among(band.members, ranking) for band in self.item_bands},
             by_arrival=self._by_group(ranking.per_user("ndcg", K), self.arrivals),
@@ -128,8 +140,7 @@ class OutcomeReader:
         return Ranking(self.users, items, hits, np.diff(self.relevant.indptr))
 
     def _by_group(self, per_user: Array, groups: dict[str, Array]) -> dict[str, Estimate]:
-        flags = {name: members[self.users] for name, members in groups.items()}
-        return {name: self._mean(self.users[kept], per_user[kept]) for name, kept in flags.items()}
+        return {name: _unpaired_mean(per_user[members[self.users]]) for name, members in groups.items()}
 
     def _recall_among(self, members: Array, ranking: Ranking) -> Estimate:
         return self._recall(ranking, members[ranking.items[:, :K]], self.relevant @ members.astype(np.float32))
@@ -137,14 +148,14 @@ class OutcomeReader:
     def _recall(self, ranking: Ranking, counted: Array, n_wanted: Array) -> Estimate:
         """Of some of each user's targets, the share in their whole list. `counted` [n, K] flags items of that kind."""
         found, kept = (ranking.hits[:, :K] & counted).sum(1), n_wanted > 0
-        return self._mean(self.users[kept], found[kept] / n_wanted[kept])
+        return _unpaired_mean(found[kept] / n_wanted[kept])
 
     def _repeats(self, output: Output, ranking: Ranking) -> dict[str, Estimate]:
         listed = ranking.items[:, :K]
         is_repeat = (self.had[np.arange(len(listed))[:, None], listed].toarray() > 0) & (listed != NO_ITEM)
         n_repeats = self.relevant.multiply(self.had).sum(1)
         return {
-            "share": self._mean(self.users, is_repeat.sum(1) / np.maximum((listed != NO_ITEM).sum(1), 1)),
+            "share": _unpaired_mean(is_repeat.sum(1) / np.maximum((listed != NO_ITEM).sum(1), 1)),
             "repeats": self._recall(ranking, is_repeat, n_repeats),
             "new_items": self._recall(ranking, ~is_repeat, ranking.n_relevant - n_repeats),
             "new_items_alone": self._without_repeats(Bundle.load(output.folder / BUNDLE).model),
@@ -155,12 +166,18 @@ class OutcomeReader:
         data, editions = self.dataset.before_test, self.dataset.catalogue.editions
         test = self.dataset.holdout(Part.TEST).known_to(data.n_users)
         targets = csr_array(test.targets > editions.barred(test.past, repeats=False))
+        chosen = np.random.default_rng(0).permutation(np.flatnonzero(np.diff(targets.indptr)))[:MOST_RANKED_ANEW]
+        targets.data[~np.isin(entry_rows(targets), chosen)] = False
+        targets.eliminate_zeros()
         asked = replace(test, repeats=False, targets=targets)
         ranking = full_ranking(Ranker.of(model, data).retrieve, asked, editions, K)
-        return self._mean(ranking.users, ranking.per_user("ndcg", K))
+        return _unpaired_mean(ranking.per_user("ndcg", K))
 
-    def _mean(self, users: Array, values: Array) -> Estimate:
-        return mean_over_users(users, values, len(self.dataset.users))
+
+def _unpaired_mean(values: Array) -> Estimate:
+    """With the users' terms folded into one, which keeps the interval and saves a number per user."""
+    whole = mean_over_users(np.arange(len(values)), values, len(values))
+    return replace(whole, influence=np.linalg.norm(whole.influence, keepdims=True))
 
 
 def variety(lists: Array, item_counts: Array, n_users: int) -> dict[str, float]:

@@ -4,7 +4,7 @@ const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCas
 for (const search of document.querySelectorAll(".search")) {
   const [input, status, more] = search.children;
   const rows = [...document.getElementById(search.dataset.table).tBodies[0].rows];
-  const texts = rows.map((row) => plain(row.textContent));
+  const texts = rows.map((row) => plain([...row.cells].map((cell) => cell.textContent).join(" ")));
   let limit;
   const show = (newLimit) => {
     limit = newLimit;

@@ -7,10 +7,11 @@ from datetime import UTC, datetime
 import numpy as np
 
 from kgrec.assets.reporting.accuracy import estimate_column, estimates_table
-from kgrec.assets.reporting.outcomes import K, Outcome
+from kgrec.assets.reporting.outcomes import MOST_RANKED_ANEW, K, Outcome
 from kgrec.assets.reporting.page import Section
 from kgrec.assets.reporting.table import COUNT, SHARE, Column, Row, Table
-from kgrec.models.data.dataset import Dataset, Part
+from kgrec.models.arrays import Array
+from kgrec.models.data.dataset import ANONYMOUS, MAX_USERS, Dataset, Part
 
 SPLIT_NAMES = {
     "time": "split by time",
@@ -57,16 +58,18 @@ def _parts_table(dataset: Dataset) -> Table:
     ]
     rows = []
     for part in Part:
-        pairs = dataset.holdout(part).pairs if dataset.traits.sequential and part != Part.TRAIN else dataset.pairs(part)
-        users, positives = len(np.unique(pairs.users)), int(pairs.labels.sum())
-        row = {"part": part.name.lower(), "users": users, "positives": positives, "negatives": len(pairs) - positives}
-        rows.append(row | _days(dataset, part))
-    note = "Validation sets each model's own choices. The gate is a quarter of it that only picks the winner."
+        liked, negative = ((dataset.parts == part) & (dataset.rows.labels == label) for label in (1, 0))
+        users = np.count_nonzero(np.bincount(dataset.rows.users[liked & (dataset.rows.users != ANONYMOUS)]))
+        counts = {"users": int(users), "positives": int(liked.sum()), "negatives": int(negative.sum())}
+        rows.append({"part": part.name.lower(), **counts, **_days(dataset.details.times[liked])})
+    note = (
+        f"Validation sets each model's own choices, on at most {MAX_USERS[Part.VALID]:,} of its users. The gate is a "
+        "further share of validation that only picks the winner. Users are those with a positive in the part."
+    )
     return Table("parts", "The split", columns, rows, note)
 
 
-def _days(dataset: Dataset, part: Part) -> Row:
-    times = dataset.details.times[(dataset.parts == part) & (dataset.rows.labels == 1)]
+def _days(times: Array) -> Row:
     ends = {"first_day": times.min(), "last_day": times.max()} if len(times) else {}
     return {key: f"{datetime.fromtimestamp(time / 1000, UTC):%Y-%m-%d}" for key, time in ends.items()}
 
@@ -80,7 +83,7 @@ def repeats_section(outcomes: Sequence[Outcome]) -> Section:
     ]
     note = (
         "The two recalls are of the same lists as the leaderboard's. With repeats off, lists are ranked anew and hold "
-        "only new items, which are then the only targets."
+        f"only new items, which are then the only targets. That is done for at most {MOST_RANKED_ANEW:,} users."
     )
     table = estimates_table("repeats", "Test figures", columns, {each.model: each.repeats for each in outcomes}, note)
     lead = "A repeat is an item that the user already had, and a new item is any other. Repeats are easier to foretell."

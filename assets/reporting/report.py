@@ -75,7 +75,7 @@ def build_page(workspace: Workspace, graph_fits: Collection[str], inputs: Inputs
         winner_headline(winner, outcomes, objective),
     ]
     sections = [
-        leaderboard_section(outcomes, objective),
+        leaderboard_section(outcomes, objective, reader.unseen_share),
         forward_section(read_history(inputs[FORWARD_TEST]).to_pylist()),
         protocol_section(dataset, by_asset[settings.models[0]].counts),
     ]

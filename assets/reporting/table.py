@@ -5,7 +5,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -26,6 +26,7 @@ METRIC_NAMES = {
     "cold_recall": "Recall@20 among them",
     "lift": "Times chance",
     "auc": "AUC",
+    "known_auc": "AUC, known items",
     "f1": "F1",
     "user_auc": "Per-user AUC",
     "ndcg": "NDCG",
@@ -74,6 +75,13 @@ class Table:
     note: str = ""
     searchable: bool = False
 
+    @property
+    def n_rows(self) -> int:
+        return len(self.rows)
+
+    def all_rows(self) -> Iterator[Row]:
+        return iter(self.rows)
+
     def cells(self) -> list[list[Cell]]:
         best = {column.key: self._best(column.key) for column in self.columns if column.marks_best}
         return [[_cell(row, column, best.get(column.key)) for column in self.columns] for row in self.rows[:MOST_ROWS]]
@@ -81,7 +89,9 @@ class Table:
     def csv(self) -> str:
         keys = [key for column in self.columns for key in (column.key, column.margin, column.detail) if key]
         text = io.StringIO()
-        csv.writer(text).writerows([keys, *([_csv_value(row.get(key)) for key in keys] for row in self.rows)])
+        writer = csv.writer(text)
+        writer.writerow(keys)
+        writer.writerows([_csv_value(row.get(key)) for key in keys] for row in self.all_rows())
         return text.getvalue()
 
     def markdown(self) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kgrec.assets.project import Project
 from kgrec.assets.storage.store import Store
@@ -25,6 +26,8 @@ def print_outcome(project: Project, dataset: str, materialised: Collection[str])
     table = leaderboard(metrics, "test", settings.objective)
     short_names = [name.replace("_at_", "@").replace("f_measure", "f") for name in table.column_names]
     print_rows(table.rename_columns(short_names), Format.TABLE, title=f"{dataset}: test metrics")
+    if "auc" in table.column_names and (pc.max(table["auc"]).as_py() or 1) < 0.5:
+        remark("Judge by the lists. AUC falls under a half where most test items are newer than the models.")
     if CHAMPION in materialised and (champion := Registry(project, dataset).aliased(CHAMPION)):
         model, rows = champion.tags["kgrec.model"], champion.tags["kgrec.fitted_on"]
         remark(f"\nChampion: {model}, fitted on {rows}. It is version {champion.version}, models:/{dataset}@champion.")

@@ -10,17 +10,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from sklearn.metrics import roc_auc_score
 
 from kgrec.assets.promotion.manual import promote
 from kgrec.assets.reporting.accuracy import paired_tests
 from kgrec.assets.reporting.champion import forward_section
 from kgrec.assets.reporting.charts import image
+from kgrec.assets.reporting.links import links_section
 from kgrec.assets.reporting.outcomes import variety
+from kgrec.assets.reporting.page import Page
+from kgrec.assets.reporting.table import MOST_ROWS
 from kgrec.assets.tables import read_table
 from kgrec.models.data.dataset import Part
 from kgrec.models.errors import KgrecError
 from kgrec.models.evaluation.estimates import mean_over_users
 from kgrec.models.testing.planted import planted_dataset, planted_log
+from tests.support.stage_outputs import store
 from tests.support.stored import bring_up, stored_workspace
 
 TITLE = "=1+1 <script>alert({})</script>\x1b[2J"
@@ -239,6 +244,30 @@ def test_on_an_event_log_repeats_and_newcomers_are_shown_apart(tmp_path):
     # Only the lists with repeats off know that another edition of an item is no new one.
     assert shown["new_items_alone"] == pytest.approx(expected.pop("new_items_alone"), abs=0.005)
     assert shown[expected.index].to_dict() == pytest.approx(expected.to_dict(), abs=1e-5)
+
+
+def test_where_test_items_are_new_auc_is_explained_and_given_without_them(tmp_path):
+    log = planted_log()
+    is_new = (log.rows.items < 40) & (log.parts != Part.TEST) & (log.rows.labels != 0)
+    workspace = stored_workspace(tmp_path, log.with_parts(log.parts, ~is_new), 'models=["popularity"]', "refit=false")
+    report = bring_up(workspace, "report")[0]
+    assert "Judge by the lists" in Parsed(report.folder).text
+    splits, scores = stored(workspace, "splits", "splits"), stored(workspace, "popularity", "predictions")
+    known = scores[scores["item"].isin(splits.query("label == 1 and part != 'test'")["item"])]
+    figures = table(report, "leaderboard").loc["popularity"]
+    assert figures["known_auc"] == pytest.approx(roc_auc_score(known["label"], known["score"]), abs=1e-5)
+    positives = splits.query("label == 1").groupby(["part", "gate"]).size()
+    assert sorted(table(report, "parts")["positives"]) == sorted(positives)
+
+
+def test_a_long_table_of_links_is_cut_on_the_page_and_whole_in_its_file(tmp_path):
+    items = [f"i{number}" for number in range(MOST_ROWS + 5)]
+    links = [(item, "", "no match", 0, "Title", "", "", "", 0) for item in items]
+    folder = store(tmp_path, links=links, catalogue=[(item,) for item in items], ratings=[("u", "i7")])
+    section = links_section(dict.fromkeys(("links", "catalogue", "ratings"), folder))
+    lines, page = section.blocks[-1].csv().splitlines(), Page("shop", "", [], [section]).html()
+    assert len(lines) == 1 + len(items) and lines[1].startswith("Title,i7,1,")
+    assert page.count("<tr hidden>") == MOST_ROWS and f"has all {len(items):,}" in page
 
 
 def test_each_champions_score_on_later_events_is_plotted_beside_trending():
