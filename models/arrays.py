@@ -1,5 +1,6 @@
 """Array type names, and the few array helpers that every part shares."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,23 @@ def sparse_matrix(rows: Array, columns: Array, shape: tuple[int, int], values: A
 def entry_rows(matrix: csr_array) -> Array:
     """The row of each stored entry, in the order of `matrix.indices`."""
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+def csr_parts(matrix: csr_array) -> tuple[Array, Array, Array]:
+    """indptr, indices and data in one set of types, so that a loop over them is compiled once."""
+    pairs = (matrix.indptr, np.int32), (matrix.indices, np.int32), (matrix.data, np.float32)
+    indptr, indices, data = (np.ascontiguousarray(array, kind) for array, kind in pairs)
+    return indptr, indices, data
+
+
+def spans(length: int, size: int) -> Iterator[slice]:
+    """Slices of `size`, or of 1 if that is less, that cover `length`."""
+    return (slice(start, start + max(1, size)) for start in range(0, length, max(1, size)))
+
+
+def as_pairs(items: Array) -> tuple[Array, Array]:
+    """The row and the item of each of [rows, places] candidates."""
+    return np.arange(len(items)).repeat(items.shape[1]), items.ravel()
 
 
 def product_at(left: csr_array, right: csr_array, rows: Array, columns: Array) -> Array:

@@ -78,15 +78,15 @@ class Model(ABC, Generic[S]):
 
     def score_candidates(self, users: Users, items: Array) -> Array:
         """[batch, places]: the scores of `items` [batch, places]. Override it where that is cheaper than all."""
-        return np.take_along_axis(self.score_items(users), items, 1)
+        return _at(self.score_items, users, items)
 
     def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
         """Each user's best allowed items, in min(k, n_items) places. Override it to use an index or a shortlist."""
-        return allowed.best(self.score_items(users), k)
+        return Lists.stacked([allowed[span].best(self.score_items(users[span]), k) for span in users.dense_batches()])
 
     def score_pairs(self, users: Users, positions: Array, items: Array) -> Array:
         """[n] click scores of `items[j]` for the user at `positions[j]`, comparable between users."""
-        return self.score_items(users)[positions, items]
+        return pairs_of(self.score_items, users, positions, items)
 
     @abstractmethod
     def state(self) -> State:
@@ -102,8 +102,40 @@ class Model(ABC, Generic[S]):
 
     def graph_candidates(self, users: Users, items: Array) -> Array:
         """[batch, places]: `graph_scores` of `items` [batch, places]."""
-        return np.take_along_axis(self.graph_scores(users), items, 1)
+        if type(self).graph_scores is Model.graph_scores:
+            return np.zeros(items.shape, np.float32)
+        return _at(self.graph_scores, users, items)
 
     def relation_weights(self, user: Users) -> Array | None:
         """[n_relations]: how much one user weighs each of the graph's relations, if the model knows."""
         return None
+
+
+def pairs_of(score: Callable[[Users], Array], users: Users, positions: Array, items: Array) -> Array:
+    """`score(users)[positions, items]`, in bounded memory."""
+    scores = np.empty(len(items), np.float32)
+    for span in users.dense_batches():
+        places = np.flatnonzero((positions >= span.start) & (positions < span.stop))
+        scores[places] = score(users[span])[positions[places] - span.start, items[places]]
+    return scores
+
+
+def pairs_as_candidates(score: Callable[[Users, Array], Array], users: Users, positions: Array, items: Array) -> Array:
+    """`Model.score_pairs` from `score`, which is as `Model.score_candidates`.
+
+    Users with about as many pairs share a call, so that one with very many pads few other rows.
+    """
+    scores, order = np.empty(len(items), np.float32), np.argsort(positions, kind="stable")
+    counts = np.bincount(positions, minlength=len(users))
+    sizes = np.where(counts > 0, np.log2(counts.clip(8)) // 2, 0)
+    for size in np.unique(sizes[counts > 0]):
+        rows, pairs = np.flatnonzero(sizes == size), order[sizes[positions[order]] == size]
+        is_filled = np.arange(counts[rows].max()) < counts[rows, None]
+        candidates = np.zeros(is_filled.shape, np.int64)
+        candidates[is_filled] = items[pairs]
+        scores[pairs] = score(users[rows], candidates)[is_filled]
+    return scores
+
+
+def _at(score: Callable[[Users], Array], users: Users, items: Array) -> Array:
+    return np.concatenate([np.take_along_axis(score(users[span]), items[span], 1) for span in users.dense_batches()])

@@ -4,14 +4,16 @@ import math
 
 import numpy as np
 from pydantic import PositiveFloat
+from scipy.sparse import csr_array
 
-from kgrec.models.arrays import Array, State, entry_rows
+from kgrec.models.arrays import Array, State, as_pairs, entry_rows
+from kgrec.models.baselines.trending import choose_half_life
 from kgrec.models.contract import Model, Run
 from kgrec.models.data import TrainingData, Users
 from kgrec.models.data.interactions import DAY
-from kgrec.models.evaluation.objective import validation_score
+from kgrec.models.data.queries import Allowed, Lists
 from kgrec.models.graph import Graph
-from kgrec.models.numerics.search import climb
+from kgrec.models.numerics.topk import NO_ITEM
 from kgrec.models.settings import Between, StrictSettings
 
 TREND = "trending"
@@ -39,23 +41,39 @@ class BuyAgain(Model[BuyAgainSettings]):
     def fit(self, data: TrainingData, run: Run) -> None:
         self.submodels = {TREND: run.submodels[TREND]}
         self.choices = dict(run.choices or {"half_life": self.settings.half_life})
-        if self.choices["half_life"] is None:
-
-            def score(half_life: float) -> float:
-                self.choices["half_life"] = half_life
-                return validation_score(self, data, run.objective)
-
-            matters = data.valid and data.valid.repeats
-            self.choices["half_life"] = climb(score, FIRST_HALF_LIFE) if matters else FIRST_HALF_LIFE
+        choose_half_life(self, data, run, lambda: FIRST_HALF_LIFE, bool(data.valid and data.valid.repeats))
 
     def score_items(self, users: Users) -> Array:
-        scores, events = self.submodels[TREND].score_items(users), users.events
+        scores, own = self.submodels[TREND].score_items(users), self._own_scores(users)
+        scores[entry_rows(own), own.indices] = own.data
+        return scores
+
+    def score_pairs(self, users: Users, positions: Array, items: Array) -> Array:
+        scores = self.submodels[TREND].score_pairs(users, positions, items)
+        return np.maximum(scores, self._own_scores(users)[positions, items]) if len(items) else scores
+
+    def score_candidates(self, users: Users, items: Array) -> Array:
+        return self.score_pairs(users, *as_pairs(items)).reshape(items.shape)
+
+    def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
+        if not (users.history > allowed.barred).nnz:
+            return self.submodels[TREND].retrieve(users, k, allowed)
+        own = self._own_scores(users)
+        others = self.submodels[TREND].retrieve(users, k, Allowed(allowed.barred + own, allowed.items))
+        is_filled = np.arange(np.diff(own.indptr).max()) < np.diff(own.indptr)[:, None]
+        items, scores = np.full(is_filled.shape, NO_ITEM), np.zeros(is_filled.shape, np.float32)
+        items[is_filled], scores[is_filled] = own.indices, own.data
+        return allowed.best_among(np.hstack([items, others.items]), np.hstack([scores, others.scores]), k)
+
+    def _own_scores(self, users: Users) -> csr_array:
+        """[batch, n_items]: those of each user's own items, which lie over all of the trend's."""
+        trend, events = self.submodels[TREND], users.events
         # Ages count from the user's latest event, which keeps the order and the sums within range.
         ages = (events.times[events.offsets[1:][events.users] - 1] - events.times) / DAY
         own = events.matrix(users.n_items, events.weights * np.exp(-ages * math.log(2) / self.choices["half_life"]))
-        places, ceiling = (entry_rows(own), own.indices), scores.max(1)
-        scores[places] = ceiling[places[0]] + 1 + own.data + TIE_BREAK * scores[places]
-        return scores
+        rows, ceilings = entry_rows(own), trend.retrieve(users, 1, Allowed(csr_array(own.shape))).scores[:, 0]
+        own.data = ceilings[rows] + 1 + own.data + TIE_BREAK * trend.score_pairs(users, rows, own.indices)
+        return own
 
     def state(self) -> State:
         return {}

@@ -7,10 +7,13 @@ from pydantic import Field
 from scipy.sparse import csr_array
 
 from kgrec.models.arrays import Array, State, sparse_from_state, sparse_to_state
-from kgrec.models.contract import Model, Run
+from kgrec.models.contract import Model, Run, pairs_as_candidates
 from kgrec.models.data import TrainingData, Users
+from kgrec.models.data.queries import Allowed, Lists, Prior
 from kgrec.models.graph import Graph
 from kgrec.models.numerics.neighbours import Neighbours, rating_neighbours
+from kgrec.models.numerics.products import product_at
+from kgrec.models.numerics.topk import FEW_SCORES
 from kgrec.models.settings import Between, StrictSettings
 
 
@@ -27,19 +30,26 @@ class ItemKnnSettings(StrictSettings):
     """The most popular item's head start, in average neighbours. It orders the items that no list reaches."""
 
 
-def reach(users: Users, weights: csr_array) -> csr_array:
-    """[batch, n_items]: the sum of the rows of a user's n items, over sqrt(n) so that users are comparable."""
+def shares(users: Users) -> csr_array:
+    """[batch, n_items]: each of a user's n items counts 1 / sqrt(n), so that users are comparable."""
     sizes = np.diff(users.history.indptr)
     scales = np.repeat(1 / np.sqrt(np.maximum(sizes, 1), dtype=np.float32), sizes)
-    return csr_array((scales, users.history.indices, users.history.indptr), users.history.shape) @ weights
+    return csr_array((scales, users.history.indices, users.history.indptr), users.history.shape)
+
+
+def reach_at(users: Users, weights: csr_array, items: Array) -> Array:
+    """`shares(users) @ weights` at [batch, places] items."""
+    if len(users) * users.n_items <= FEW_SCORES:
+        return np.take_along_axis((shares(users) @ weights).toarray(), items, 1)
+    return product_at(shares(users), weights, items)
 
 
 class NeighbourScorer:
-    """score(u, j) = prior[j] + reach(u, weights)[j]."""
+    """score(u, .) = prior + shares(u) @ weights."""
 
     def __init__(self, weights: csr_array, prior: Array) -> None:
         self.weights = weights  # [n_items, n_items], at most k entries in a row
-        self.prior = prior  # [n_items]
+        self.prior = Prior(prior)
 
     @classmethod
     def with_popularity(cls, weights: csr_array, counts: Array, popularity: float) -> "NeighbourScorer":
@@ -48,17 +58,21 @@ class NeighbourScorer:
         return cls(weights, (popularity * unit * logs / (logs.max() or 1)).astype(np.float32))
 
     def score_items(self, users: Users) -> Array:
-        scores: Array = reach(users, self.weights).toarray()
-        scores += self.prior
+        scores: Array = (shares(users) @ self.weights).toarray()
+        scores += self.prior.scores
         return scores
 
+    def score_candidates(self, users: Users, items: Array) -> Array:
+        return reach_at(users, self.weights, items) + self.prior.scores[items]
+
     def score_pairs(self, users: Users, positions: Array, items: Array) -> Array:
-        if not len(items):
-            return np.empty(0, np.float32)
-        return reach(users, self.weights)[positions, items] + self.prior[items]
+        return pairs_as_candidates(self.score_candidates, users, positions, items)
+
+    def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
+        return allowed.best_of_sum(self.prior, k, shares(users), self.weights)
 
     def state(self) -> State:
-        return {**sparse_to_state("weights", self.weights), "prior": self.prior}
+        return {**sparse_to_state("weights", self.weights), "prior": self.prior.scores}
 
     @classmethod
     def from_state(cls, state: State) -> "NeighbourScorer":
@@ -97,6 +111,12 @@ class ItemKnn(Model[ItemKnnSettings]):
 
     def score_pairs(self, users: Users, positions: Array, items: Array) -> Array:
         return self.scorer.score_pairs(users, positions, items)
+
+    def score_candidates(self, users: Users, items: Array) -> Array:
+        return self.scorer.score_candidates(users, items)
+
+    def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
+        return self.scorer.retrieve(users, k, allowed)
 
     def state(self) -> State:
         return self.scorer.state()

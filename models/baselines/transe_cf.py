@@ -1,28 +1,33 @@
 """TransE-CF: item-based collaborative filtering whose lists end in the graph's semantic neighbours."""
 
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, field_validator
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
-from kgrec.models.arrays import Array, State, entry_rows, sparse_from_state, sparse_to_state
+from kgrec.models.arrays import Array, State, spans, sparse_from_state, sparse_to_state
 from kgrec.models.baselines.item_knn import (
     ItemKnn,
     ItemKnnSettings,
     NeighbourScorer,
     collaborative_neighbours,
-    reach,
+    reach_at,
+    shares,
 )
-from kgrec.models.contract import Model, Run
+from kgrec.models.contract import Model, Run, pairs_as_candidates
 from kgrec.models.data import TrainingData, Users
+from kgrec.models.data.queries import Allowed, Lists, Prior
 from kgrec.models.embeddings.settings import MAX_DIM, PAPER_TRAINING, EmbeddingSettings, EmbeddingTraining
 from kgrec.models.graph import Graph
 from kgrec.models.numerics.neighbours import list_matrix, vector_neighbours
-from kgrec.models.numerics.topk import NO_ITEM, best_items
+from kgrec.models.numerics.threads import in_threads
+from kgrec.models.numerics.topk import NO_ITEM
 from kgrec.models.settings import Between
 
 Share = Annotated[int, Field(ge=0, le=1_000_000)]
+ITEMS_PER_PASS = 8192
 
 PAPER_SETTINGS: dict[str, Any] = {
     "neighbours": 100,
@@ -79,6 +84,10 @@ def _is_in_row(lists: Array, others: Array) -> Array:
     return keys[np.searchsorted(keys, wanted).clip(max=len(keys) - 1)] == wanted
 
 
+def _stored_at(matrix: csr_array, columns: Array) -> Array:
+    return matrix[np.arange(len(columns))[:, None], columns].toarray()
+
+
 class TranseCf(Model[TranseCfSettings]):
     """Mu and Zeng (2018, retracted), after Wu, Chen, Liu and He (Computer Engineering 44(2), 2018).
 
@@ -115,37 +124,59 @@ class TranseCf(Model[TranseCfSettings]):
         if settings.fuse == "user-list":
             weights, self.semantic = by_ratings.matrix(), by_graph.matrix()
         else:
-            lists, is_semantic = fuse_lists(by_ratings.items, by_graph.items, settings.ratio)
-            by_rank = settings.half_weight_rank / (settings.half_weight_rank + np.arange(lists.shape[1]))
-            weights, self.semantic = (list_matrix(lists, w, n_items) for w in (by_rank, by_rank * is_semantic))
+            by_rank = settings.half_weight_rank / (settings.half_weight_rank + np.arange(by_ratings.items.shape[1]))
+
+            def fused(span: slice) -> list[csr_array]:
+                lists, is_semantic = fuse_lists(by_ratings.items[span], by_graph.items[span], settings.ratio)
+                return [list_matrix(lists, each, n_items) for each in (by_rank, by_rank * is_semantic)]
+
+            blocks = in_threads(fused, spans(n_items, ITEMS_PER_PASS))
+            weights, self.semantic = (vstack(each, format="csr") for each in zip(*blocks, strict=True))
         self.scorer = NeighbourScorer.with_popularity(weights, data.item_counts, settings.popularity)
 
     def score_items(self, users: Users) -> Array:
         if self.settings.fuse == "user-list":
-            return self._list_scores(users, semantic_only=False)
+            return self._list_scores(users).toarray()
         return self.scorer.score_items(users)
 
-    def score_pairs(self, users: Users, positions: Array, items: Array) -> Array:
+    def score_candidates(self, users: Users, items: Array) -> Array:
         if self.settings.fuse == "user-list":
-            return super().score_pairs(users, positions, items)
-        return self.scorer.score_pairs(users, positions, items)
+            return _stored_at(self._list_scores(users), items)
+        return self.scorer.score_candidates(users, items)
+
+    def score_pairs(self, users: Users, positions: Array, items: Array) -> Array:
+        return pairs_as_candidates(self.score_candidates, users, positions, items)
+
+    def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
+        if self.settings.fuse == "user-list":
+            return allowed.best_of_sum(self._no_prior, k, self._list_scores(users))
+        return self.scorer.retrieve(users, k, allowed)
 
     def graph_scores(self, users: Users) -> Array:
         if self.settings.fuse == "user-list":
-            return self._list_scores(users, semantic_only=True)
-        return reach(users, self.semantic).toarray()
+            return self._list_scores(users, semantic_only=True).toarray()
+        return (shares(users) @ self.semantic).toarray()
 
-    def _list_scores(self, users: Users, semantic_only: bool) -> Array:
-        """k down to 1 along each user's fused list, and 0 off it."""
+    def graph_candidates(self, users: Users, items: Array) -> Array:
+        if self.settings.fuse == "user-list":
+            return _stored_at(self._list_scores(users, semantic_only=True), items)
+        return reach_at(users, self.semantic, items)
 
-        def listed(scores: Array) -> Array:
-            scores[entry_rows(users.history), users.history.indices] = 0
-            return best_items(np.where(scores > 0, scores, -np.inf), self.settings.neighbours)
+    @cached_property
+    def _no_prior(self) -> Prior:
+        return Prior(np.zeros(self.semantic.shape[1]))
 
-        by_ratings, by_graph = self.scorer.score_items(users), reach(users, self.semantic).toarray()
-        lists, is_semantic = fuse_lists(listed(by_ratings), listed(by_graph), self.settings.ratio)
+    def _list_scores(self, users: Users, semantic_only: bool = False) -> csr_array:
+        """[batch, n_items]: k down to 1 along each user's fused list."""
+
+        def listed(prior: Prior, weights: csr_array) -> Array:
+            items, scores = Allowed(users.history).best_of_sum(prior, self.settings.neighbours, shares(users), weights)
+            return np.where(scores > 0, items, NO_ITEM)
+
+        both = listed(self.scorer.prior, self.scorer.weights), listed(self._no_prior, self.semantic)
+        lists, is_semantic = fuse_lists(*both, self.settings.ratio)
         by_place = np.arange(lists.shape[1], 0, -1) * (is_semantic if semantic_only else 1)
-        return list_matrix(lists, by_place, by_ratings.shape[1]).toarray()
+        return list_matrix(lists, by_place, users.n_items)
 
     def state(self) -> State:
         return {**self.scorer.state(), **sparse_to_state("semantic", self.semantic)}

@@ -1,6 +1,6 @@
 """What a model is asked, and what it answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from kgrec.models.arrays import Array, entry_rows, sparse_matrix
+from kgrec.models.arrays import Array, csr_parts, entry_rows, spans, sparse_matrix
 from kgrec.models.data.interactions import Interactions
-from kgrec.models.numerics.index import is_large
-from kgrec.models.numerics.topk import NO_ITEM, best_with_scores
+from kgrec.models.numerics.index import VectorIndex, is_large
+from kgrec.models.numerics.topk import FEW_SCORES, NO_ITEM, best_with_scores, empty_lists
 
 NEWCOMER = -1
-FEW_SCORES = 200_000
-"""So many are ranked densely in far less time than numba takes to load."""
+SCORES_PER_BATCH = 4_000_000
+SHORTLIST_GROWTH = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,13 @@ class Users:
         return len(self.rows)
 
     def __getitem__(self, chosen: Array | slice) -> "Users":
+        if _is_all(chosen, len(self)):
+            return self
         return Users(self.rows[chosen], self.events.take(chosen), self.moments[chosen], self.n_items)
+
+    def dense_batches(self) -> list[slice]:
+        """So few at a time that a score for each item fits in memory. There is at least one."""
+        return list(spans(max(1, len(self)), SCORES_PER_BATCH // max(1, self.n_items)))
 
     def known_to(self, n_trained_users: int) -> "Users":
         """As a model meets them that was trained on the first users only."""
@@ -61,7 +67,14 @@ class Lists(NamedTuple):
 
     @classmethod
     def empty(cls, n_lists: int, places: int) -> "Lists":
-        return cls(np.full((n_lists, places), NO_ITEM), np.full((n_lists, places), -np.inf, np.float32))
+        return cls(*empty_lists(n_lists, places))
+
+    @classmethod
+    def stacked(cls, batches: "Sequence[Lists]") -> "Lists":
+        return batches[0] if len(batches) == 1 else cls(*map(np.concatenate, zip(*batches, strict=True)))
+
+    def put(self, rows: Array, lists: "Lists") -> None:
+        self.items[rows], self.scores[rows] = lists
 
 
 class Prior:
@@ -85,7 +98,7 @@ class Allowed:
     """[n_items] flags that hold for every list. None allows all."""
 
     def __getitem__(self, chosen: Array | slice) -> "Allowed":
-        return Allowed(self.barred[chosen], self.items)
+        return self if _is_all(chosen, self.barred.shape[0]) else Allowed(self.barred[chosen], self.items)
 
     def mask(self, scores: Array) -> Array:
         """Overwrite the [batch, n_items] scores of all other items with -inf."""
@@ -105,8 +118,8 @@ class Allowed:
 
     def best_among(self, items: Array, scores: Array, k: int) -> Lists:
         """As `best`, from [batch, places] candidates, which may repeat or be padding, and their scores."""
-        order = np.argsort(items, axis=1, kind="stable")
-        items, scores = np.take_along_axis(items, order, 1), np.take_along_axis(scores, order, 1)
+        keys = np.sort(items.astype(np.int64) << 32 | np.arange(items.shape[1]))  # Quicker than a stable argsort.
+        items, scores = keys >> 32, np.take_along_axis(scores, keys & 0xFFFFFFFF, 1)
         is_open = self.permits(items) & (np.diff(items, prepend=NO_ITEM) != 0)
         lists = Lists.empty(len(items), min(k, self.barred.shape[1]))
         if items.size:
@@ -131,8 +144,8 @@ class Allowed:
         if right is None:
             left, right = eye_array(n_lists, dtype=np.float32, format="csr"), left
         lists, flags = Lists.empty(n_lists, min(k, n_items)), np.empty(0, bool) if self.items is None else self.items
-        barred = _parts(self.barred)[:2]
-        keep_best_of_sum(_parts(left), _parts(right), prior.scores, prior.order, barred, flags, *lists)
+        barred = csr_parts(self.barred)[:2]
+        keep_best_of_sum(csr_parts(left), csr_parts(right), prior.scores, prior.order, barred, flags, *lists)
         return lists
 
     def best_found(self, search: Callable[[Array, int], tuple[Array, Array]], k: int) -> Lists:
@@ -145,9 +158,44 @@ class Allowed:
         lists, widths = Lists.empty(n_lists, min(k, n_items)), k + 2 ** np.ceil(np.log2(spare.clip(16))).astype(int)
         for width in np.unique(widths).tolist():
             rows = np.flatnonzero(widths == width)
-            allowed = self if len(rows) == n_lists else self[rows]
-            lists.items[rows], lists.scores[rows] = allowed.best_among(*search(rows, min(width, n_items)), k)
+            lists.put(rows, self[rows].best_among(*search(rows, min(width, n_items)), k))
         return lists
+
+    def best_products(self, index: VectorIndex, queries: Array, k: int) -> Lists:
+        """`best` of the inner products of [batch, dim] queries: exact, but on a large catalogue through the index."""
+        if not is_large(len(index.vectors)):
+            return self.best(queries @ index.vectors.T, k)
+        return self.best_found(lambda rows, width: index.search(queries[rows], width, self.items), k)
+
+    def best_of_shortlists(
+        self,
+        shortlist: Callable[[Array, int], tuple[Array, Array, Array]],
+        k: int,
+        widest: int,
+        fallback: Callable[[Array], Lists] | None = None,
+    ) -> Lists:
+        """As `best`, from shortlists that grow until they are long enough, or `widest`.
+
+        `shortlist(rows, width)` gives those rows' candidates, their scores, and for each row a ceiling on the scores
+        of all other items. The rows that are in doubt to the end go to `fallback`, if there is one.
+        """
+        n_lists, n_items = self.barred.shape
+        lists, rows, width = Lists.empty(n_lists, min(k, n_items)), np.arange(n_lists), first_width(k)
+        while len(rows):
+            items, scores, ceilings = shortlist(rows, width)
+            lists.put(rows, self[rows].best_among(items, scores, k))
+            rows = rows[(ceilings >= lists.scores[rows, -1]) & (ceilings > -np.inf)]
+            if width >= min(widest, n_items):
+                break
+            width = min(widest, width * SHORTLIST_GROWTH)
+        if len(rows) and fallback is not None:
+            lists.put(rows, fallback(rows))
+        return lists
+
+
+def first_width(k: int) -> int:
+    """That of the first shortlist for `k` places."""
+    return k + k // 2 + 32
 
 
 def is_stored(matrix: csr_array, columns: Array) -> Array:
@@ -160,8 +208,10 @@ def is_stored(matrix: csr_array, columns: Array) -> Array:
     return keys.take(np.searchsorted(keys, wanted), mode="clip") == wanted
 
 
-def _parts(matrix: csr_array) -> tuple[Array, Array, Array]:
-    return matrix.indptr, matrix.indices, matrix.data.astype(np.float32, copy=False)
+def _is_all(chosen: Array | slice, size: int) -> bool:
+    if isinstance(chosen, slice):
+        return chosen.indices(size) == (0, size, 1)
+    return len(chosen) == size and chosen.dtype != bool and bool((chosen == np.arange(size)).all())
 
 
 class Editions:
@@ -183,6 +233,11 @@ class Editions:
     def barred(self, past: Interactions, repeats: bool) -> csr_array:
         """[batch, n_items]: every edition of what each user dislikes or, without `repeats`, has had at all."""
         named = past.dislikes() if repeats else past
-        if not self.exist:
-            return named.matrix(len(self.works))
-        return replace(named, items=self.works[named.items]).matrix(len(self.works)) @ self._members
+        if self.exist and self.has_sibling[named.items].any():
+            members = self._members[self.works[named.items]]
+            named = Interactions.of(named.users.repeat(np.diff(members.indptr)), named.n_users, members.indices)
+        return named.matrix(len(self.works))
+
+    def of(self, items: Array) -> Array:
+        """Every edition of those items."""
+        return self._members[self.works[items]].indices if self.exist else items

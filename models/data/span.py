@@ -19,8 +19,12 @@ def time_span(times: Array) -> tuple[int, int]:
 
 def without_late_strays(times: Array) -> Array:
     """`times` ascend. Later times added to them never shorten the result."""
-    if not (size := len(times)):
-        return times
-    most = min(size // 20, max(STRAYS, size // 1000))
-    fence = times[-1 - most] + REACH
-    return times if times[-1] <= fence else times[: np.searchsorted(times, fence, "right")]
+    return times[: usual_sizes(times, np.array(len(times)))]
+
+
+def usual_sizes(times: Array, sizes: Array) -> Array:
+    """For each size, the length of `without_late_strays(times[:size])`."""
+    if not len(times):
+        return sizes
+    most = np.minimum(sizes // 20, np.maximum(STRAYS, sizes // 1000))
+    return np.minimum(sizes, np.searchsorted(times, times[sizes - 1 - most] + REACH, "right"))

@@ -4,16 +4,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from kgrec.models.arrays import Array, State
+from kgrec.models.arrays import Array, State, spans, sparse_matrix
 from kgrec.models.data.interactions import DAY, Interactions
-from kgrec.models.data.span import without_late_strays
+from kgrec.models.data.span import usual_sizes, without_late_strays
+from kgrec.models.numerics.topk import best_with_scores
 
 HALF_LIVES = tuple(2.0**power for power in range(-1, 12))
 """In days."""
 NEWEST_SHARE = 0.05
 MOST_HALVINGS = 60
 """A like counts for something however old it is, so that stale items still lie in order of their likes."""
+PERIODS = 128
+LEADERS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +68,12 @@ class Timeline:
         return table, rows
 
     @cached_property
+    def by_item(self) -> csr_array:
+        """[n_items, likes]: each item's likes, by their places in time."""
+        size = len(self.items)
+        return sparse_matrix(self.items, np.arange(size), (self.n_items, size), np.ones(size, bool))
+
+    @cached_property
     def half_life(self) -> float:
         """The one under which the older likes best foretell the newest twentieth."""
         cut = int(np.searchsorted(self.times, self.times[int(len(self.times) * (1 - NEWEST_SHARE))]))
@@ -80,6 +90,72 @@ class Timeline:
     @classmethod
     def from_state(cls, state: State, n_items: int) -> "Timeline":
         return cls(state["timeline.items"], state["timeline.times"], n_items)
+
+
+class Fading:
+    """A timeline's counts under one half-life, at any moment, for chosen items. Keep it, since it builds indexes."""
+
+    def __init__(self, timeline: Timeline, half_life: float) -> None:
+        self.timeline, self.half_life = timeline, half_life
+
+    @cached_property
+    def latest(self) -> Array:
+        """[n_items] float32: the counts at any moment that is after every like."""
+        return self.timeline.counts(self.half_life).astype(np.float32)
+
+    def is_over(self, moments: Array) -> bool:
+        """Whether `latest` holds at all those moments, as it does in service."""
+        return not len(self.timeline.times) or bool((moments > self.timeline.times[-1]).all())
+
+    def at(self, moments: Array, items: Array) -> Array:
+        """As `Timeline.counts_before`, for `items`, to whose shape `moments` broadcast."""
+        if self.is_over(moments):
+            return self.latest[items]
+        times, by_item = self.timeline.times, self.timeline.by_item
+        sizes = np.searchsorted(times, moments)
+        ends = usual_sizes(times, sizes)
+        n_usual = self._earlier(items, ends)
+        last = by_item.indices[by_item.indptr[items] + n_usual - 1]
+        counts = (n_usual > 0) * self._levels[last] * faded(times[last], times[ends - 1], self.half_life)
+        return (counts if (ends == sizes).all() else counts + (self._earlier(items, sizes) - n_usual)).astype("f4")
+
+    def leaders(self, moments: Array, width: int) -> tuple[Array, Array]:
+        """[batch, at most `width`] items that lead about each moment, and [batch] ceilings on the others' counts."""
+        (items, peaks), times = self._peaks, self.timeline.times
+        sizes, width = np.searchsorted(times, moments), min(width, items.shape[1] - 1)
+        periods = np.maximum(sizes - 1, 0) // self._period
+        return items[periods, :width], np.where(usual_sizes(times, sizes) == sizes, peaks[periods, width], np.inf)
+
+    def _earlier(self, items: Array, limits: Array) -> Array:
+        from kgrec.models.data.trend_kernels import count_earlier
+
+        flat = (np.broadcast_to(each, items.shape).astype(np.int64).ravel() for each in (items, limits))
+        return count_earlier(self.timeline.by_item.indptr, self.timeline.by_item.indices, *flat).reshape(items.shape)
+
+    @cached_property
+    def _levels(self) -> Array:
+        from kgrec.models.data.trend_kernels import levels_after
+
+        items, times = self.timeline.items.astype(np.int32), np.ascontiguousarray(self.timeline.times)
+        return levels_after(items, times, self.timeline.n_items, 1 / (self.half_life * DAY))
+
+    @property
+    def _period(self) -> int:
+        """In likes."""
+        return -(-len(self.timeline.times) // PERIODS)
+
+    @cached_property
+    def _peaks(self) -> tuple[Array, Array]:
+        """[periods, LEADERS + 1] items, and the highest count that each has in the period, highest first."""
+        items, times, counts, found = self.timeline.items, self.timeline.times, np.zeros(self.timeline.n_items), []
+        for span in spans(len(times), self._period):
+            peaks, end = counts.astype(np.float32), times[span][-1]
+            np.maximum.at(peaks, items[span], self._levels[span])
+            found.append(best_with_scores(peaks[None], LEADERS + 1))
+            counts *= faded(times[max(span.start - 1, 0)], end, self.half_life)
+            np.add.at(counts, items[span], faded(times[span], end, self.half_life))
+        leaders, peaks = map(np.concatenate, zip(*found, strict=True))
+        return leaders, peaks
 
 
 def faded(times: Array, end: Array | int, half_life: float) -> Array:

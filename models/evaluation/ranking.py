@@ -6,21 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from kgrec.models.arrays import Array
+from kgrec.models.arrays import Array, spans
 from kgrec.models.contract import Model
+from kgrec.models.data import queries
 from kgrec.models.data.holdout import Holdout
-from kgrec.models.data.queries import Editions, Users
+from kgrec.models.data.queries import Editions, Users, is_stored
 from kgrec.models.evaluation.metrics import ranking_metric
 from kgrec.models.lists.choosing import Retrieve, Rules, choose_lists
+from kgrec.models.numerics.index import is_large
 from kgrec.models.numerics.threads import in_threads
-from kgrec.models.numerics.topk import NO_ITEM
 
-SCORES_PER_BATCH = 4_000_000
+LARGE_BATCH = 256
+"""Of users on a large catalogue, where a batch holds no score for each item."""
+
+
+def batch_size(n_items: int) -> int:
+    return LARGE_BATCH if is_large(n_items) else max(1, queries.SCORES_PER_BATCH // max(n_items, 1))
 
 
 def user_batches(n_users: int, n_items: int) -> Iterator[slice]:
-    size = max(1, SCORES_PER_BATCH // max(n_items, 1))
-    return (slice(start, start + size) for start in range(0, n_users, size))
+    return spans(n_users, batch_size(n_items))
 
 
 def pair_scores(model: Model[Any], users: Users, positions: Array, items: Array) -> Array:
@@ -64,8 +69,7 @@ def full_ranking(retrieve: Retrieve, holdout: Holdout, editions: Editions, k: in
     def rank(batch: slice) -> None:
         chosen = asked[batch]
         items[batch] = best = choose_lists(retrieve, holdout.users[chosen], holdout.past.take(chosen), k, rules).items
-        wanted = holdout.targets[chosen].astype(bool).toarray()
-        hits[batch] = np.take_along_axis(wanted, best, 1) & (best != NO_ITEM)
+        hits[batch] = is_stored(holdout.targets[chosen], best)
 
     in_threads(rank, user_batches(len(asked), n_items))
     return Ranking(holdout.numbers[asked], items, hits, n_relevant[asked])

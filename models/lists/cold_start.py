@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.sparse import csr_array
 
 from kgrec.models.arrays import Array, entry_rows
 from kgrec.models.contract import Model
-from kgrec.models.data.queries import Allowed, Lists, Users
+from kgrec.models.data.queries import Allowed, Lists, Prior, Users
 from kgrec.models.data.training import TrainingData
 from kgrec.models.graph import Graph
 
@@ -53,12 +54,25 @@ class Ranker:
         is_cold = self.is_cold(users)
         if not is_cold.any():
             return self.model.retrieve(users, k, allowed)
-        cold, warm = np.flatnonzero(is_cold), np.flatnonzero(~is_cold)
-        found = [allowed[cold].best(self.cold_scores(users[cold]), k)]
-        if len(warm):
-            found.append(self.model.retrieve(users[warm], k, allowed[warm]))
-        order = np.argsort(np.concatenate([cold, warm]))
-        return Lists(*(np.concatenate(column)[order] for column in zip(*found, strict=True)))
+        is_alike = is_cold & (users.events.sizes > 0) & (self.likeness is not None)
+        ways = (~is_cold, self.model.retrieve), (is_alike, self._by_likeness), (is_cold & ~is_alike, self._by_trend)
+        lists = Lists.empty(len(users), min(k, users.n_items))
+        for flags, retrieve in ways:
+            if len(rows := np.flatnonzero(flags)):
+                lists.put(rows, retrieve(users[rows], k, allowed[rows]))
+        return lists
+
+    @cached_property
+    def _prior(self) -> tuple[Prior, float]:
+        return Prior(self.trend), self.trend.max()
+
+    def _by_trend(self, users: Users, k: int, allowed: Allowed) -> Lists:
+        prior, top = self._prior
+        return allowed.best_of_sum(prior, k, users.history * (top + 1))
+
+    def _by_likeness(self, users: Users, k: int, allowed: Allowed) -> Lists:
+        """A common fact or word reaches much of the catalogue, so sparse scores would save nothing."""
+        return Lists.stacked([allowed[span].best(self.cold_scores(users[span]), k) for span in users.dense_batches()])
 
 
 def readable_items(model: Model[Any], item_counts: Array, graph: Graph) -> Array:

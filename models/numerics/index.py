@@ -1,13 +1,14 @@
 """The items with the largest inner products, found without reading the whole catalogue."""
 
+from collections.abc import Callable
 from threading import Lock
 from typing import Any
 
 import numpy as np
 
-from kgrec.models.arrays import Array, sparse_matrix
+from kgrec.models.arrays import Array, spans, sparse_matrix
 from kgrec.models.numerics.threads import in_threads
-from kgrec.models.numerics.topk import NO_ITEM, best_with_scores
+from kgrec.models.numerics.topk import NO_ITEM, best_with_scores, empty_lists
 
 LARGE_CATALOGUE = 100_000
 """With more items than this, no model scores them all for each user."""
@@ -22,6 +23,9 @@ OPTIMISM = 3.0
 LEAST_PLACES = 24
 SETTLED_SHARE = 0.02
 SCORES_PER_PASS = 1_000_000
+POINTS_PER_PASS = 512
+POINTS_PER_CLUSTER = 48
+CLUSTERING_ROUNDS = 6
 
 _building = Lock()
 
@@ -34,13 +38,14 @@ class VectorIndex:
     """An inverted file, built at the first search that needs it. Threads may share it.
 
     A query reads the head, and then the most promising cells, twice as many each round, until a round adds next to
-    nothing to its best. So the effort follows the query, the filter and how well the vectors cluster. It works best
-    where the columns are scaled so that queries weigh them about alike.
+    nothing to its best. So the effort follows the query, the filter and how well the vectors cluster.
     """
 
-    def __init__(self, vectors: Array) -> None:
+    def __init__(self, vectors: Array, typical: Array | None = None) -> None:
+        """Some `typical` queries say how much each column matters. Without them, all matter alike."""
         self.vectors = np.ascontiguousarray(vectors, np.float32)
         """[n_items, dim]"""
+        self._scales = np.ones(vectors.shape[1]) if typical is None else np.sqrt(np.square(typical).mean(0))
         self._cells: _Cells | None = None
 
     def search(self, queries: Array, k: int, flags: Array | None = None) -> tuple[Array, Array]:
@@ -53,9 +58,16 @@ class VectorIndex:
             items = np.flatnonzero(flags)
             return _scan(queries, items, self.vectors.take(items, 0), k)
         with _building:
-            cells = self._cells = self._cells or _Cells(self.vectors)
+            cells = self._cells = self._cells or _Cells(self.vectors, self._scales.astype(np.float32))
         items, scores = cells.search(queries, max(k, LEAST_PLACES), flags)
         return items[:, :k], scores[:, :k]
+
+    def products(self, queries: Array, items: Array) -> Array:
+        """[batch, places]: each query's inner products with its own `items`."""
+        products = np.empty(items.shape, np.float32)
+        for span in spans(len(items), SCORES_PER_PASS // 8 // (1 + items.shape[1] * queries.shape[1])):
+            products[span] = (self.vectors.take(items[span], 0) @ queries[span, :, None])[..., 0]
+        return products
 
 
 class _Cells:
@@ -65,17 +77,22 @@ class _Cells:
     compete with torch's and do not survive a fork.
     """
 
-    def __init__(self, vectors: Array) -> None:
+    def __init__(self, vectors: Array, scales: Array) -> None:
         import faiss
 
         (n_items, dim), mean = vectors.shape, vectors.mean(0, dtype=np.float64).astype(np.float32)
-        by_distance = np.argsort(2 * (vectors @ mean) - np.einsum("ij,ij->i", vectors, vectors), kind="stable")
+
+        def points(items: Array | slice) -> Array:
+            return (vectors[items] - mean) * scales
+
+        distances = np.concatenate([np.square(points(span)).sum(1) for span in spans(n_items, POINTS_PER_PASS)])
+        by_distance = np.argsort(-distances, kind="stable")
         n_head = max(1, int(HEAD_SHARE * n_items))
         self.head, rest = np.sort(by_distance[:n_head]), by_distance[n_head:]
         self.head_vectors = vectors[self.head]
         bands = (np.log(np.arange(n_head, n_items) / n_head) / np.log(BAND_GROWTH)).astype(np.int64)
         cells = np.full(n_items, -1)
-        cells[rest] = bands * n_items + _directions(vectors, mean, by_distance)[rest]
+        cells[rest] = bands * n_items + directions(points, by_distance, int(n_items**0.5 / 2))[rest]
         order = np.argsort(cells, kind="stable")
         members = np.split(order, np.flatnonzero(np.diff(cells[order])) + 1)[1:]
 
@@ -121,30 +138,31 @@ class _Cells:
 
 def _scan(queries: Array, items: Array, vectors: Array, k: int) -> tuple[Array, Array]:
     """The exact best of `items`, whose vectors are given, in `k` places."""
-    best, scores = np.full((len(queries), k), NO_ITEM), np.full((len(queries), k), -np.inf, np.float32)
-    if len(items):
-        size = max(1, SCORES_PER_PASS // len(items))
-        for start in range(0, len(queries), size):
-            span = np.s_[start : start + size, : min(k, len(items))]
-            places, scores[span] = best_with_scores(queries[span[0]] @ vectors.T, k)
-            best[span] = np.where(places == NO_ITEM, NO_ITEM, items[places])
+    best, scores = empty_lists(len(queries), k)
+    if width := min(k, len(items)):
+        for span in spans(len(queries), SCORES_PER_PASS // len(items)):
+            places, scores[span, :width] = best_with_scores(queries[span] @ vectors.T, k)
+            best[span, :width] = np.where(places == NO_ITEM, NO_ITEM, items[places])
     return best, scores
 
 
-def _directions(vectors: Array, mean: Array, by_distance: Array, rounds: int = 6, per_centre: int = 48) -> Array:
-    """[n_items]: each item's cluster under spherical k-means, on a sample that favours the distant items."""
-    n_centres = max(1, int(len(vectors) ** 0.5 / 2))
-    ranks = (np.random.default_rng(0).random(n_centres * per_centre) ** 2 * len(vectors)).astype(np.int64)
-    sample = _unit(vectors[by_distance[ranks]] - mean)
-    centres = sample[:n_centres]
+def directions(points: Callable[[Array | slice], Array], ranked: Array, n_clusters: int) -> Array:
+    """[n_items]: each item's cluster under spherical k-means. `points` gives the vectors of some items.
 
-    def nearest(points: Array, origin: Array | float) -> Array:
-        starts = range(0, len(points), size := SCORES_PER_PASS // n_centres // 4)
-        return np.concatenate(in_threads(lambda at: ((points[at : at + size] - origin) @ centres.T).argmax(1), starts))
+    The centres are fitted on a sample that favours the first of `ranked`, which holds every item.
+    """
+    n_clusters = max(1, n_clusters)
+    ranks = np.random.default_rng(0).random(n_clusters * POINTS_PER_CLUSTER) ** 2 * len(ranked)
+    sample = _unit(points(ranked[ranks.astype(np.int64)]))
+    centres = sample[:n_clusters]
 
-    for _ in range(rounds):
-        centres = _unit(sparse_matrix(nearest(sample, 0), np.arange(len(sample)), (n_centres, len(sample))) @ sample)
-    return nearest(vectors, mean)
+    def nearest(some: Callable[[slice], Array], size: int) -> Array:
+        return np.concatenate(in_threads(lambda span: (some(span) @ centres.T).argmax(1), spans(size, POINTS_PER_PASS)))
+
+    for _ in range(CLUSTERING_ROUNDS):
+        clusters = nearest(sample.__getitem__, len(sample))
+        centres = _unit(sparse_matrix(clusters, np.arange(len(sample)), (n_clusters, len(sample))) @ sample)
+    return nearest(points, len(ranked))
 
 
 def _unit(vectors: Array) -> Array:

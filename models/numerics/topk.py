@@ -6,6 +6,8 @@ from kgrec.models.arrays import Array
 
 NO_ITEM = -1
 GROUPS_PER_PLACE = 8
+FEW_SCORES = 200_000
+"""So many are ranked in far less time than numba takes to load, so a single request does without it."""
 
 
 def contenders(scores: Array, k: int) -> tuple[Array, Array]:
@@ -31,16 +33,26 @@ def contenders(scores: Array, k: int) -> tuple[Array, Array]:
 
 def best_items(scores: Array, k: int) -> Array:
     """[batch, min(k, n_items)] items, best first and the lower number on a tie. -inf gives `NO_ITEM`."""
-    k = min(k, scores.shape[1])
-    columns, values = contenders(scores, k)
-    items = np.take_along_axis(columns, np.argsort(-values, axis=1, kind="stable")[:, :k], 1)
-    floors, open_places = values[:, -1], np.count_nonzero(items == NO_ITEM, axis=1)
-    for row in np.flatnonzero((open_places > 0) & (floors > -np.inf)):
-        items[row, -open_places[row] :] = np.flatnonzero(scores[row] == floors[row])[: open_places[row]]
-    return items
+    return best_with_scores(scores, k)[0]
 
 
 def best_with_scores(scores: Array, k: int) -> tuple[Array, Array]:
     """`best_items`, and their scores: -inf for padding."""
-    items = best_items(scores, k)
-    return items, np.where(items == NO_ITEM, np.float32(-np.inf), np.take_along_axis(scores, items, 1))
+    k = min(k, scores.shape[1])
+    if scores.size > FEW_SCORES and scores.dtype == np.float32 and k:
+        from kgrec.models.numerics.topk_kernels import keep_best_of_rows
+
+        lists = empty_lists(len(scores), k)
+        keep_best_of_rows(np.ascontiguousarray(scores), *lists)
+        return lists
+    columns, values = contenders(scores, k)
+    order = np.arange(len(scores))[:, None], np.argsort(-values, axis=1, kind="stable")[:, :k]
+    items, floors = columns[order], values[:, -1]
+    open_places = np.count_nonzero(items == NO_ITEM, axis=1)
+    for row in np.flatnonzero((open_places > 0) & (floors > -np.inf)):
+        items[row, -open_places[row] :] = np.flatnonzero(scores[row] == floors[row])[: open_places[row]]
+    return items, values[order]
+
+
+def empty_lists(n_lists: int, places: int) -> tuple[Array, Array]:
+    return np.full((n_lists, places), NO_ITEM), np.full((n_lists, places), -np.inf, np.float32)

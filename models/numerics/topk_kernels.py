@@ -11,6 +11,7 @@ from kgrec.models.numerics.compiling import compiler
 compiled = compiler(error_model="numpy", nogil=True)
 
 Sparse = tuple[Array, Array, Array]
+BISECTIONS = 12
 
 
 @compiled
@@ -44,6 +45,48 @@ def _sort(items: Array, values: Array) -> None:
 
 
 @compiled
+def _floor(values: Array, k: int) -> np.float32:
+    """A number that `k` of the values reach, and seldom many more. Counting compiles to vector instructions."""
+    low, high, floor = np.float32(np.inf), np.float32(-np.inf), np.float32(-np.inf)
+    for value in values[:: max(1, len(values) // (2 * k))]:
+        low, high = min(low, value if value > -np.inf else low), max(high, value)
+    middle = low
+    for _ in range(BISECTIONS):
+        count = np.int32(0)
+        for place in range(len(values)):
+            count = np.int32(count + (values[place] >= middle))
+        if count < k:
+            high = middle
+        else:
+            floor = low = middle
+            if count <= k + k // 8:
+                break
+        middle = np.float32(0.5) * (low + high)
+    return floor
+
+
+@compiled
+def keep_best_of_rows(scores: Array, items: Array, values: Array) -> None:
+    """Fill the lists [rows, k] from dense rows. Only the groups of columns with the best maxima are read twice."""
+    n_columns, k = scores.shape[1], items.shape[1]
+    maxima = np.empty(min(n_columns, 32 * int(np.sqrt(n_columns * k) / 24 + 1)), np.float32)
+    for row in range(len(scores)):
+        own, best, kept, step = scores[row], items[row], values[row], len(maxima)
+        maxima[:] = -np.inf
+        for start in range(0, n_columns, step):
+            part = own[start : start + step]
+            for place in range(len(part)):
+                maxima[place] = part[place] if part[place] > maxima[place] else maxima[place]
+        floor = _floor(maxima, k)
+        for group in range(step):
+            if maxima[group] >= max(floor, kept[0]):
+                for item in range(np.uint64(group), np.uint64(n_columns), np.uint64(step)):
+                    if own[item] >= floor and _beats(np.int64(item), own[item], best[0], kept[0]):
+                        _keep(best, kept, k, np.int64(item), own[item])
+        _sort(best, kept)
+
+
+@compiled
 def keep_best_of_sum(
     left: Sparse,
     right: Sparse,
@@ -56,7 +99,7 @@ def keep_best_of_sum(
 ) -> None:
     """Fill the lists [rows, k] from `left @ right + prior`. `order` sorts the prior, and empty `flags` allow all."""
     (starts, sources, shares), (source_starts, targets, weights), k = left, right, items.shape[1]
-    sums, met_by = np.zeros(len(prior), np.float32), np.zeros(len(prior), np.int32)
+    sums, met_by = np.empty(len(prior), np.float32), np.zeros(len(prior), np.int32)
     met, open_order, n_open, n_tried = np.empty(len(prior) + 1, np.uint32), np.empty(len(prior), np.uint32), 0, 0
     for row in range(len(items)):
         best, scores, n_met = items[row], values[row], 0

@@ -36,14 +36,13 @@ COLUMNS = {
 def batches(requests: Iterable[T], n_items: int, k: int = 1) -> Iterator[list[T]]:
     """Each is enough to keep every thread busy."""
     remaining = iter(requests)
-    size = min(MOST_THREADS * max(1, ranking.SCORES_PER_BATCH // n_items), max(1, MOST_PLACES // k))
+    size = min(MOST_THREADS * ranking.batch_size(n_items), max(1, MOST_PLACES // k))
     while batch := list(islice(remaining, size)):
         yield batch
 
 
 def spread(choose: Callable[[list[T]], Lists], batch: list[T], n_items: int) -> Lists:
-    found = in_threads(choose, (batch[span] for span in ranking.user_batches(len(batch), n_items)))
-    return Lists(*map(np.concatenate, zip(*found, strict=True)))
+    return Lists.stacked(in_threads(choose, (batch[span] for span in ranking.user_batches(len(batch), n_items))))
 
 
 def chosen_for(retrieve: Retrieve, wanted: Wanted, profiles: Sequence[Profile]) -> Lists:

@@ -16,6 +16,7 @@ from kgrec.models.data import Allowed, TrainingData, Users
 from kgrec.models.data.dataset import Dataset, Part
 from kgrec.models.evaluation.protocol import calibrate, evaluate
 from kgrec.models.fitting import Supplies, fit_for_test, fit_model, refit_model
+from kgrec.models.numerics.topk import NO_ITEM
 from kgrec.models.recommender import Recommender
 from kgrec.models.settings import Between
 from kgrec.models.testing.planted import bundle_of, planted_dataset, planted_log
@@ -101,6 +102,23 @@ class ModelContract:
             best = -np.sort(-scores, axis=1)[:, :5]
             assert_allclose(np.take_along_axis(scores, items, 1), best, rtol=1e-3, atol=1e-4)
             assert_allclose(model.score_candidates(users, items), best, rtol=1e-3, atol=1e-4)
+
+    def test_a_large_catalogue_keeps_the_rules_and_the_best_items(self, monkeypatch: Any) -> None:
+        for model, _, users in self.fitted_pairs():
+            users, numbers = users[:40], np.arange(users.n_items)
+            scores, graph_scores = model.score_items(users), model.graph_scores(users)
+            with monkeypatch.context() as patch:
+                patch.setattr("kgrec.models.numerics.index.LARGE_CATALOGUE", 10)
+                for flags in (None, numbers % 3 > 0, numbers % 40 == 0):
+                    allowed = Allowed(users.history, flags)
+                    found, exact = model.retrieve(users, 10, allowed), allowed.best(scores.copy(), 10)
+                    assert_array_equal(allowed.permits(found.items), exact.items != NO_ITEM)
+                    theirs = np.where(found.items == NO_ITEM, -np.inf, np.take_along_axis(scores, found.items, 1))
+                    assert_allclose(found.scores, theirs, rtol=1e-3, atol=1e-4)
+                    assert (theirs >= exact.scores[:, -1:] - 1e-4).mean() >= 0.98
+                items = np.tile(numbers[::9], (len(users), 1))
+                assert_allclose(model.score_candidates(users, items), scores[:, ::9], rtol=1e-3, atol=1e-4)
+                assert_allclose(model.graph_candidates(users, items), graph_scores[:, ::9], rtol=1e-3, atol=1e-4)
 
     def test_newcomers_are_scored_from_their_history(self) -> None:
         history = np.zeros((3, ratings().shape[1]), np.float32)

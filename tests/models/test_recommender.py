@@ -104,7 +104,7 @@ def test_a_list_is_the_best_of_what_is_allowed(recommender, user, liked, only, e
 
 
 def test_many_users_get_the_lists_that_each_gets_alone(recommender, monkeypatch):
-    monkeypatch.setattr("kgrec.models.evaluation.ranking.SCORES_PER_BATCH", 2 * 120)
+    monkeypatch.setattr("kgrec.models.data.queries.SCORES_PER_BATCH", 2 * 120)
     users = ["nobody", *recommender.users[-30:], None]
     together = list(recommender.recommend_many(users, k=7))
     assert list(map(ids, together)) == [ids(recommender.recommend(user, k=7)) for user in users]

@@ -1,13 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kgrec.models.data import Interactions
 from kgrec.models.data.interactions import DAY
 from kgrec.models.data.span import time_span
-from kgrec.models.data.trends import Timeline
+from kgrec.models.data.trends import Fading, Timeline
 from kgrec.models.testing.planted import planted_log
 
 
@@ -24,6 +24,7 @@ def test_the_counts_at_a_moment_are_those_of_the_likes_strictly_before_it(seed, 
         np.testing.assert_allclose(counts, expected, rtol=1e-4, atol=1e-9)
 
 
+@settings(deadline=None)
 @given(st.integers(0, 10_000))
 def test_a_few_strays_neither_move_the_span_nor_age_the_other_likes(seed):
     random = np.random.default_rng(seed)
@@ -37,6 +38,8 @@ def test_a_few_strays_neither_move_the_span_nor_age_the_other_likes(seed):
     table, rows = timeline.counts_before(moments, 2)
     expected = [timeline.counts(2, n_likes) for n_likes in np.searchsorted(timeline.times, moments)]
     np.testing.assert_allclose(table[rows], expected, rtol=1e-4, atol=1e-9)
+    chosen = Fading(timeline, 2).at(moments[:, None], np.tile(np.arange(5), (len(moments), 1)))
+    np.testing.assert_allclose(chosen, expected, rtol=1e-4, atol=1e-9)
 
 
 def test_a_log_that_resumes_after_a_pause_has_a_new_end():

@@ -7,7 +7,6 @@ from kgrec.models import Recommender
 from kgrec.models.contract import Run
 from kgrec.models.data.dataset import MAX_USERS, Part
 from kgrec.models.data.vocabulary import Vocabulary
-from kgrec.models.evaluation import ranking
 from kgrec.models.evaluation.protocol import evaluate
 from kgrec.models.evaluation.ranking import click_scores, full_ranking
 from kgrec.models.fitting import fit_model
@@ -24,7 +23,7 @@ def test_the_batch_size_changes_no_list_and_no_score(monkeypatch):
         return lists.items.tolist(), lists.hits.tolist(), click_scores(model, test).tolist()
 
     whole = results()
-    monkeypatch.setattr(ranking, "SCORES_PER_BATCH", 7 * data.n_items)
+    monkeypatch.setattr("kgrec.models.data.queries.SCORES_PER_BATCH", 7 * data.n_items)
     assert results() == whole
 
 

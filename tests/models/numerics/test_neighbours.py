@@ -78,3 +78,15 @@ def test_a_hub_item_and_a_user_who_rates_everything_take_little_memory():
     assert peak < 20e6  # The dense matrix is 1.6 GB.
     assert neighbours.items[1].tolist() == [0, -1, -1, -1, -1]  # Thinned out of the long list.
     assert neighbours.items[2].tolist() == [4, 6, 8, 10, 12]
+
+
+def test_a_large_catalogue_finds_nearly_all_the_nearest_vectors_in_nearby_clusters(monkeypatch):
+    random = np.random.default_rng(0)
+    vectors = (random.standard_normal((30, 8)).repeat(100, 0) + 0.3 * random.standard_normal((3000, 8))).astype("f4")
+    vectors[::50], editions = 0, np.arange(3000) // 2 * 2
+    exact = vector_neighbours(vectors, 10, editions)
+    for name, value in {"index.LARGE_CATALOGUE": 10, "neighbours.CLUSTER_SIZE": 50, "neighbours.COMPARED": 500}.items():
+        monkeypatch.setattr(f"kgrec.models.numerics.{name}", value)
+    found = vector_neighbours(vectors, 10, editions)
+    assert np.isclose(found.similarities, exact.similarities, atol=1e-4).mean() > 0.98
+    assert not (editions[found.items] == editions[:, None])[vectors.any(1)].any()

@@ -1,7 +1,9 @@
 import numpy as np
-from hypothesis import given
+import pytest
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kgrec.models.numerics import topk
 from kgrec.models.numerics.topk import NO_ITEM, best_items
 from kgrec.models.numerics.weights import strongest
 
@@ -27,3 +29,12 @@ def test_the_strongest_weights_are_those_over_the_first_one_left_out(scores, k):
     weights = np.nan_to_num(scores, neginf=0)
     first_out = -np.sort(-np.abs(np.pad(weights, ((0, 0), (0, k + 1)))))[:, [k]]
     assert (strongest(weights, k).toarray() == np.where(np.abs(weights) > first_out, weights, 0)).all()
+
+
+@settings(deadline=None)
+@given(score_rows(), st.integers(1, 50))
+def test_the_compiled_loop_for_many_scores_gives_the_same_lists(scores, k):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(topk, "FEW_SCORES", 0)
+        compiled = topk.best_with_scores(scores, k)
+    np.testing.assert_array_equal(compiled, topk.best_with_scores(scores, k))
