@@ -1,6 +1,7 @@
 """Each user's own most frequent items, and then what is trending."""
 
 import math
+from functools import partial
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -13,7 +14,6 @@ from kgrec.models.data import TrainingData, Users
 from kgrec.models.data.interactions import DAY
 from kgrec.models.data.queries import Allowed, Lists
 from kgrec.models.graph import Graph
-from kgrec.models.numerics.topk import NO_ITEM
 from kgrec.models.settings import Between, StrictSettings
 
 TREND = "trending"
@@ -56,14 +56,10 @@ class BuyAgain(Model[BuyAgainSettings]):
         return self.score_pairs(users, *as_pairs(items)).reshape(items.shape)
 
     def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
-        if not (users.history > allowed.barred).nnz:
-            return self.submodels[TREND].retrieve(users, k, allowed)
-        own = self._own_scores(users)
-        others = self.submodels[TREND].retrieve(users, k, Allowed(allowed.barred + own, allowed.items))
-        is_filled = np.arange(np.diff(own.indptr).max()) < np.diff(own.indptr)[:, None]
-        items, scores = np.full(is_filled.shape, NO_ITEM), np.zeros(is_filled.shape, np.float32)
-        items[is_filled], scores[is_filled] = own.indices, own.data
-        return allowed.best_among(np.hstack([items, others.items]), np.hstack([scores, others.scores]), k)
+        by_trend = partial(self.submodels[TREND].retrieve, users, k)
+        if allowed.bars_all(users.history):
+            return by_trend(allowed)
+        return allowed.best_with_own(self._own_scores(users), by_trend, k)
 
     def _own_scores(self, users: Users) -> csr_array:
         """[batch, n_items]: those of each user's own items, which lie over all of the trend's."""

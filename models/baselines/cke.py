@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
@@ -10,14 +11,14 @@ from kgrec.models.baselines.layers.baseline import (
     AS_PUBLISHED,
     COMMON_SPACE,
     Baseline,
+    FactoredGraphNetwork,
     FactorisationSettings,
     GraphBaselineSettings,
-    GraphNetwork,
 )
 from kgrec.models.baselines.layers.fold_in import InnerProductNetwork
 from kgrec.models.baselines.layers.transr import TransRLoss
 from kgrec.models.contract import Run
-from kgrec.models.data import TrainingData, Users
+from kgrec.models.data import TrainingData
 from kgrec.models.graph import Graph
 from kgrec.models.settings import Between
 from kgrec.models.training.batches import Batch
@@ -33,7 +34,7 @@ class CkeSettings(FactorisationSettings, GraphBaselineSettings):
     """Weight of the L2 penalty: `l2` times each parameter is added to its gradient."""
 
 
-class CkeNetwork(InnerProductNetwork, GraphNetwork):
+class CkeNetwork(InnerProductNetwork, FactoredGraphNetwork):
     def __init__(self, settings: CkeSettings, graph: Graph, n_users: int) -> None:
         super().__init__()
         self.settings, self.n_items = settings, graph.n_items
@@ -55,8 +56,8 @@ class CkeNetwork(InnerProductNetwork, GraphNetwork):
     def settle(self, random: np.random.Generator) -> None:
         self.keep_vectors(self.users.weight, self.items.weight + self.nodes.weight[: self.n_items])
 
-    def graph_scores(self, users: Users) -> Tensor:
-        return self.fold_in(users) @ self.nodes.weight[: self.n_items].T * indices(self.has_facts, self.device)
+    def fact_side(self, items: Tensor | slice) -> Tensor:
+        return self.nodes.weight[items] * torch.from_numpy(self.has_facts).to(self.device)[items, None]
 
 
 class Cke(Baseline[CkeSettings, CkeNetwork]):

@@ -14,15 +14,15 @@ from kgrec.models.baselines.layers.baseline import (
     AS_PUBLISHED,
     COMMON_SPACE,
     Baseline,
+    FactoredGraphNetwork,
     GraphBaselineSettings,
-    GraphNetwork,
 )
 from kgrec.models.baselines.layers.collaborative_graph import CollaborativeGraph, receptive_fields
 from kgrec.models.baselines.layers.fold_in import InnerProductNetwork
 from kgrec.models.baselines.layers.operations import fixed_product
 from kgrec.models.baselines.layers.transr import TransRLoss
 from kgrec.models.contract import Run
-from kgrec.models.data import TrainingData, Users
+from kgrec.models.data import TrainingData
 from kgrec.models.embeddings.settings import MAX_DIM
 from kgrec.models.graph import Graph
 from kgrec.models.settings import Between
@@ -64,7 +64,7 @@ class BiInteraction(nn.Module):
         return functional.leaky_relu_(sums, 0.2) + functional.leaky_relu_(products, 0.2)
 
 
-class KgatNetwork(InnerProductNetwork, GraphNetwork):
+class KgatNetwork(InnerProductNetwork, FactoredGraphNetwork):
     fact_parts: Tensor  # [n_items, width]: what each item's vector owes to the graph
 
     def __init__(self, settings: KgatSettings, graph: Graph, n_users: int) -> None:
@@ -114,8 +114,8 @@ class KgatNetwork(InnerProductNetwork, GraphNetwork):
         self.keep_vectors(users, items)
         self.fact_parts = items - self.represent(nodes[: self.n_items], self.graph.without_facts(attention))
 
-    def graph_scores(self, users: Users) -> Tensor:
-        return self.fold_in(users) @ self.fact_parts.T
+    def fact_side(self, items: Tensor | slice) -> Tensor:
+        return self.fact_parts[items]
 
 
 class Kgat(Baseline[KgatSettings, KgatNetwork]):

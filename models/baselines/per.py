@@ -14,14 +14,15 @@ from kgrec.models.baselines.layers.baseline import (
     AS_PUBLISHED,
     COMMON_SPACE,
     Baseline,
+    FactoredGraphNetwork,
     GraphBaselineSettings,
-    GraphNetwork,
 )
 from kgrec.models.baselines.layers.meta_paths import diffusion_factors, find_meta_paths
 from kgrec.models.contract import Run
 from kgrec.models.data import TrainingData, Users
 from kgrec.models.graph import Graph
 from kgrec.models.training.batches import Batch
+from kgrec.models.training.network import UserFactors
 from kgrec.models.training.tensors import indices, sparse_product
 
 PAPER_SETTINGS: dict[str, Any] = AS_PUBLISHED | {
@@ -51,7 +52,7 @@ def cluster_centres(directions: Tensor, n_clusters: int, random: np.random.Gener
     return normalize(directions.new_tensor(np.pad(found, ((0, n_clusters - len(found)), (0, 0)))))
 
 
-class PerNetwork(GraphNetwork):
+class PerNetwork(FactoredGraphNetwork):
     history_factors: Tensor  # [n_items, paths * dim]: a user's factors are the mean over their items
     item_factors: Tensor  # [n_items, paths * dim]. The first path is item-user-item.
     centres: Tensor  # [clusters, dim]
@@ -103,9 +104,15 @@ class PerNetwork(GraphNetwork):
         user_vectors = self._user_vectors(*self._totals(users.history))[indices(positions, self.device)]
         return (user_vectors * self.item_factors[indices(items, self.device)]).sum(1) + self.intercept
 
-    def graph_scores(self, users: Users) -> Tensor:
-        dim = self.settings.dim
-        return self._user_vectors(*self._totals(users.history))[:, dim:] @ self.item_factors[:, dim:].T
+    def item_side(self) -> Tensor:
+        return nn.functional.pad(self.item_factors, (0, 1), value=1)
+
+    def user_side(self, users: Users) -> UserFactors:
+        vectors = self._user_vectors(*self._totals(users.history))
+        return UserFactors(torch.cat([vectors, self.intercept.expand(len(users), 1)], 1))
+
+    def fact_side(self, items: Tensor | slice) -> Tensor:
+        return nn.functional.pad(self.item_factors[items][..., self.settings.dim :], (self.settings.dim, 1))
 
 
 class Per(Baseline[PerSettings, PerNetwork]):

@@ -35,6 +35,13 @@ class Users:
         """For histories with no times."""
         return cls(rows, Interactions.from_matrix(history), np.zeros(len(rows), np.int64), history.shape[1])
 
+    @classmethod
+    def made_up(cls, n_items: int, n_users: int = 32, n_likes: int = 16) -> "Users":
+        """Newcomers who like random items, to show what a model's queries are like."""
+        items = np.random.default_rng(0).integers(n_items, size=n_users * n_likes)
+        history = sparse_matrix(np.arange(n_users).repeat(n_likes), items, (n_users, n_items))
+        return cls.from_matrix(np.full(n_users, NEWCOMER), history)
+
     @cached_property
     def history(self) -> csr_array:
         """[batch, n_items] float32 ones: `events` without order or repeats."""
@@ -167,6 +174,18 @@ class Allowed:
             return self.best(queries @ index.vectors.T, k)
         return self.best_found(lambda rows, width: index.search(queries[rows], width, self.items), k)
 
+    def best_with_own(self, own: csr_array, others: Callable[["Allowed"], Lists], k: int) -> Lists:
+        """As `best`, where `own` [batch, n_items] stores the scores of some items, and `others` ranks the rest."""
+        sizes, marks = np.diff(own.indptr), csr_array((np.ones(own.nnz, bool), own.indices, own.indptr), own.shape)
+        is_filled, rest = np.arange(sizes.max()) < sizes[:, None], others(Allowed(self.barred + marks, self.items))
+        items, scores = empty_lists(*is_filled.shape)
+        items[is_filled], scores[is_filled] = own.indices, own.data
+        return self.best_among(np.hstack([items, rest.items]), np.hstack([scores, rest.scores]), k)
+
+    def bars_all(self, matrix: csr_array) -> bool:
+        """Whether every entry of a [batch, n_items] matrix of ones is barred."""
+        return not (matrix > self.barred).nnz
+
     def best_of_shortlists(
         self,
         shortlist: Callable[[Array, int], tuple[Array, Array, Array]],
@@ -191,6 +210,19 @@ class Allowed:
         if len(rows) and fallback is not None:
             lists.put(rows, fallback(rows))
         return lists
+
+
+Retrieve = Callable[[Users, int, Allowed], Lists]
+"""As `Model.retrieve`."""
+
+
+def by_kind(ways: Sequence[tuple[Array, Retrieve]], users: Users, k: int, allowed: Allowed) -> Lists:
+    """The lists of a batch whose users are of several kinds. Each way has the [batch] flags of its own."""
+    lists = Lists.empty(len(users), min(k, users.n_items))
+    for flags, retrieve in ways:
+        if len(rows := np.flatnonzero(flags)):
+            lists.put(rows, retrieve(users[rows], k, allowed[rows]))
+    return lists
 
 
 def first_width(k: int) -> int:

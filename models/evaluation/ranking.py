@@ -10,9 +10,9 @@ from kgrec.models.arrays import Array, spans
 from kgrec.models.contract import Model
 from kgrec.models.data import queries
 from kgrec.models.data.holdout import Holdout
-from kgrec.models.data.queries import Editions, Users, is_stored
+from kgrec.models.data.queries import Editions, Retrieve, Users, is_stored
 from kgrec.models.evaluation.metrics import ranking_metric
-from kgrec.models.lists.choosing import Retrieve, Rules, choose_lists
+from kgrec.models.lists.choosing import Rules, choose_lists
 from kgrec.models.numerics.index import is_large
 from kgrec.models.numerics.threads import in_threads
 

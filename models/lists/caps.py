@@ -2,11 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgrec.models.arrays import Array
+from kgrec.models.arrays import Array, entry_rows
 from kgrec.models.numerics.topk import NO_ITEM
 
 STRETCH = 128
@@ -40,13 +41,20 @@ class Caps:
                     if len(taken) == k:
                         break
             else:
-                is_full = np.bincount(np.fromiter(full, np.int64), minlength=len(self.most))
-                waiting = waiting[STRETCH:][(self.groups @ is_full)[items[waiting[STRETCH:]]] == 0]
+                waiting = waiting[STRETCH:]
+                theirs = self.groups[items[waiting]]
+                waiting = np.delete(waiting, entry_rows(theirs)[np.isin(theirs.indices, list(full))])
         return np.bincount(np.fromiter(taken.values(), np.int64), minlength=len(items)) > 0
 
-    def shut_out(self, listed: Array) -> Array:
-        """[n_items] flags: the other items for which a list that holds `listed` has no room."""
-        is_full = np.bincount(self.groups[listed].indices, minlength=len(self.most)) >= self.most
-        flags = self.groups @ is_full.astype(np.int64) > 0
+    def shut_out(self, listed: Array) -> csr_array:
+        """[1, n_items]: the other items for which a list that holds `listed` has no room."""
+        groups, counts = np.unique(self.groups[listed].indices, return_counts=True)
+        flags = np.zeros(self.groups.shape[0], bool)
+        flags[self._members[groups[counts >= self.most[groups]]].indices] = True
         flags[listed] = False
-        return flags
+        items = np.flatnonzero(flags).astype(np.int32)
+        return csr_array((np.ones(len(items), np.float32), items, np.array([0, len(items)], np.int32)), (1, len(flags)))
+
+    @cached_property
+    def _members(self) -> csr_array:
+        return self.groups.T.tocsr()

@@ -1,19 +1,19 @@
 """The one function that turns a model's scores into the lists that people see."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from kgrec.models.arrays import Array
 from kgrec.models.data.interactions import Interactions
-from kgrec.models.data.queries import Allowed, Editions, Lists, Users
+from kgrec.models.data.queries import Allowed, Editions, Lists, Retrieve, Users, by_kind
 from kgrec.models.lists.caps import Caps
+from kgrec.models.numerics.index import is_large
 from kgrec.models.numerics.topk import NO_ITEM
 
-Retrieve = Callable[[Users, int, Allowed], Lists]
-"""As `Model.retrieve`."""
+MOST_BARRED = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +37,12 @@ def choose_lists(retrieve: Retrieve, users: Users, past: Interactions, k: int, r
     or boosts leave a list short, it is asked again for more.
     """
     allowed, k = Allowed(rules.editions.barred(past, rules.repeats), rules.allowed), min(k, users.n_items)
+    if is_large(users.n_items):
+        retrieve = partial(_with_few_barred, retrieve)
     if not rules.editions.exist and rules.caps is None and rules.boosts is None:
         return retrieve(users, k, allowed)
 
-    chosen = Lists(np.full((len(users), k), NO_ITEM), np.full((len(users), k), -np.inf, np.float32))
+    chosen = Lists.empty(len(users), k)
     reach = 1 if rules.boosts is None else min(max(1, rules.boosts.max()), users.n_items)
     spare = 7 * k if rules.caps is not None else k if rules.boosts is not None else min(k, rules.editions.n_spare)
     pending, width = np.arange(len(users)), int((k + spare) * reach)
@@ -67,9 +69,24 @@ def choose_lists(retrieve: Retrieve, users: Users, past: Interactions, k: int, r
             break
         pending, users, allowed, width = pending[short], users[short], allowed[short], 4 * width
         if rules.caps is not None and rules.boosts is None:  # A boost counts places, so it needs every item.
-            shut = np.stack([rules.caps.shut_out(found.items[row, kept[row]]) for row in short])
-            allowed = Allowed(allowed.barred + csr_array(shut), allowed.items)
+            shut = vstack([rules.caps.shut_out(found.items[row, kept[row]]) for row in short], format="csr")
+            allowed = Allowed(allowed.barred + shut, allowed.items)
     return chosen
+
+
+def _with_few_barred(retrieve: Retrieve, users: Users, k: int, allowed: Allowed) -> Lists:
+    """An index is asked for as many more items as a list bars. Where those are very many, they become a filter."""
+    is_heavy = np.diff(allowed.barred.indptr) > MOST_BARRED
+    if not is_heavy.any():
+        return retrieve(users, k, allowed)
+
+    def filtered(user: Users, k: int, own: Allowed) -> Lists:
+        flags = np.ones(user.n_items, bool) if own.items is None else own.items.copy()
+        flags[own.barred.indices] = False
+        return retrieve(user, k, Allowed(csr_array(own.barred.shape, dtype=np.float32), flags))
+
+    alone = [(np.arange(len(users)) == row, filtered) for row in np.flatnonzero(is_heavy)]
+    return by_kind([(~is_heavy, retrieve), *alone], users, k, allowed)
 
 
 def _boosted(found: Lists, boosts: Array, has_more: Array) -> Lists:

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from kgrec.models.arrays import Array, entry_rows
 from kgrec.models.contract import Model
-from kgrec.models.data.queries import Allowed, Lists, Prior, Users
+from kgrec.models.data.queries import Allowed, Lists, Prior, Users, by_kind
 from kgrec.models.data.training import TrainingData
 from kgrec.models.graph import Graph
 
@@ -56,11 +56,7 @@ class Ranker:
             return self.model.retrieve(users, k, allowed)
         is_alike = is_cold & (users.events.sizes > 0) & (self.likeness is not None)
         ways = (~is_cold, self.model.retrieve), (is_alike, self._by_likeness), (is_cold & ~is_alike, self._by_trend)
-        lists = Lists.empty(len(users), min(k, users.n_items))
-        for flags, retrieve in ways:
-            if len(rows := np.flatnonzero(flags)):
-                lists.put(rows, retrieve(users[rows], k, allowed[rows]))
-        return lists
+        return by_kind(ways, users, k, allowed)
 
     @cached_property
     def _prior(self) -> tuple[Prior, float]:

@@ -2,7 +2,7 @@
 
 import torch
 
-from kgrec.models.arrays import Array
+from kgrec.models.arrays import Array, as_pairs
 from kgrec.models.data import Users
 from kgrec.models.embeddings.settings import EmbeddingSettings
 from kgrec.models.graph import Graph
@@ -54,6 +54,13 @@ class PrkgDi(NeuralModel[PrkgDiSettings, PrkgNetwork]):
     def graph_scores(self, users: Users) -> Array:
         """What the scores lose when every set past hop 0 is emptied."""
         return (self.network.score_items(users) - self.network.scores_without_facts(users)).numpy(force=True)
+
+    @torch.no_grad()
+    def graph_candidates(self, users: Users, items: Array) -> Array:
+        whole, bare = (
+            self.network.score_pairs(users, *as_pairs(items % users.n_items), facts) for facts in (True, False)
+        )
+        return (whole - bare).numpy(force=True).reshape(items.shape)
 
     @torch.no_grad()
     def relation_weights(self, user: Users) -> Array | None:

@@ -24,7 +24,7 @@ from kgrec.models.prkg.prediction import ItemViews, Tastes, aggregate
 from kgrec.models.prkg.settings import PrkgDiSettings
 from kgrec.models.prkg.summaries import HopSummary, Propagation, summaries, with_ones
 from kgrec.models.training.batches import Batch
-from kgrec.models.training.network import Network
+from kgrec.models.training.network import Network, UserFactors
 from kgrec.models.training.tensors import indices, sparse_product, table
 
 if TYPE_CHECKING:
@@ -183,7 +183,7 @@ class PrkgNetwork(Network):
         return Tastes(user @ self.layer.weight, user @ self.layer.bias * len(self._summaries), log_affinity)
 
     def settle(self, random: np.random.Generator) -> None:
-        for cached in ("catalogue", "item_sums"):
+        for cached in ("catalogue", "item_sums", "usual_affinity"):
             self.__dict__.pop(cached, None)
         shape = (self.links.graph.n_items, self.settings.dim)
         for hop, own in enumerate(self.own):
@@ -222,10 +222,28 @@ class PrkgNetwork(Network):
     def score_items(self, users: Users) -> Tensor:
         return self.catalogue.all_scores(self.tastes(users))
 
-    def score_pairs(self, users: Users, positions: Array, items: Array) -> Tensor:
-        tastes = self.tastes(users)
+    def score_pairs(self, users: Users, positions: Array, items: Array, facts: bool = True) -> Tensor:
+        tastes, views = self.tastes(users, facts), self.catalogue if facts else self.catalogue.without_facts
         chunks = zip(*(indices(each, self.device).split(PAIRS_PER_CHUNK) for each in (positions, items)), strict=True)
-        return torch.cat([self.catalogue.take(chosen).pair_scores(tastes, rows) for rows, chosen in chunks])
+        return torch.cat([views.take(chosen).pair_scores(tastes, rows) for rows, chosen in chunks])
+
+    @cached_property
+    def usual_affinity(self) -> Tensor:
+        """[n_relations]: g(u, r) of a typical user."""
+        return self.tastes(Users.made_up(len(self.catalogue))).log_affinity.mean(0)
+
+    def item_side(self) -> Tensor | None:
+        return self.catalogue.vectors(self.usual_affinity) if self.catalogue.is_linear else None
+
+    def user_side(self, users: Users) -> UserFactors:
+        tastes, views = self.tastes(users), self.catalogue
+
+        def shifts(rows: Array, items: Array) -> Tensor:
+            chosen = indices(rows, self.device), indices(items % len(views), self.device)
+            chunks = zip(*(each.split(1 + PAIRS_PER_CHUNK // (4 * items.shape[1] + 1)) for each in chosen), strict=True)
+            return torch.cat([views.shifts(tastes, who, what, self.usual_affinity) for who, what in chunks])
+
+        return UserFactors(tastes.queries, shifts if views.is_personalised or self.layer is not None else None)
 
     def scores_without_facts(self, users: Users) -> Tensor:
         return self.catalogue.without_facts.all_scores(self.tastes(users, facts=False))

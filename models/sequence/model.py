@@ -1,21 +1,25 @@
 """SASRec (Kang and McAuley, ICDM 2018), with a sampled softmax, times, and item vectors that draw on the graph."""
 
+from functools import partial
 from typing import ClassVar
 
+import numpy as np
 import torch
 
 from kgrec.models.arrays import Array, State
-from kgrec.models.contract import Model, Run
-from kgrec.models.data.queries import Users
+from kgrec.models.contract import Model, Run, pairs_of
+from kgrec.models.data.queries import Allowed, Lists, Users, by_kind
 from kgrec.models.data.training import TrainingData
 from kgrec.models.errors import KgrecError
 from kgrec.models.graph import Graph
+from kgrec.models.numerics.index import is_large
 from kgrec.models.sequence.scorer import Scorer
 from kgrec.models.sequence.settings import Plan, SasRecSettings
 from kgrec.models.sequence.training import SequenceLoop
 from kgrec.models.settings import Between, SearchSpace
 from kgrec.models.training.network import load_tensors
 from kgrec.models.training.neural_model import denormals_as_zero
+from kgrec.models.training.tensors import indices
 
 
 class SasRec(Model[SasRecSettings]):
@@ -52,10 +56,29 @@ class SasRec(Model[SasRecSettings]):
 
     def score_pairs(self, users: Users, positions: Array, items: Array) -> Array:
         """Log-probabilities, since a softmax leaves the level of each user's scores free."""
-        return self.scorer.score_items(users).log_softmax(1).numpy(force=True)[positions, items]
+
+        def exact(some: Users) -> Array:
+            return self.scorer.score_items(some).log_softmax(1).numpy(force=True)
+
+        if not is_large(users.n_items):
+            return pairs_of(exact, users, positions, items)
+        scores, is_current = np.empty(len(items), np.float32), self.scorer.is_current(users)
+        ways = (is_current, self.scorer.estimated_log_probabilities), (~is_current, partial(pairs_of, exact))
+        for flags, score in ways:
+            if (pairs := flags[positions]).any():
+                scores[pairs] = score(users[np.flatnonzero(flags)], flags.cumsum()[positions[pairs]] - 1, items[pairs])
+        return scores
+
+    def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
+        is_current = self.scorer.is_current(users)
+        return by_kind([(is_current, self.scorer.retrieve), (~is_current, super().retrieve)], users, k, allowed)
 
     def graph_scores(self, users: Users) -> Array:
         return (self.scorer.queries(users).vectors @ self.scorer.fact_vectors.T).numpy(force=True)
+
+    def graph_candidates(self, users: Users, items: Array) -> Array:
+        vectors = self.scorer.fact_vectors[indices(items, self.scorer.vectors.device)]
+        return (vectors * self.scorer.queries(users).vectors[:, None]).sum(2).numpy(force=True)
 
     def state(self) -> State:
         return {name: tensor.numpy(force=True) for name, tensor in self.scorer.state_dict().items()}

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from kgrec.models.data import Interactions, Lists, Users
+from kgrec.models.data.queries import Retrieve
 from kgrec.models.data.vocabulary import UNKNOWN
 from kgrec.models.evaluation import ranking
-from kgrec.models.lists.choosing import Retrieve, choose_lists
+from kgrec.models.lists.choosing import choose_lists
 from kgrec.models.lists.cold_start import Ranker
 from kgrec.models.numerics.threads import MOST_THREADS, in_threads
 from kgrec.models.numerics.topk import NO_ITEM

@@ -1,21 +1,38 @@
 """The torch half of a neural recommender."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from kgrec.models.arrays import Array
-from kgrec.models.contract import Run
+from kgrec.models.contract import Run, pairs_of
 from kgrec.models.data import TrainingData, Users
+from kgrec.models.numerics.index import VectorIndex
 from kgrec.models.training.batches import Batch
-from kgrec.models.training.tensors import indices
+
+
+class UserFactors(NamedTuple):
+    """The users' side of scores that are inner products with `Network.item_side`, or nearly so."""
+
+    vectors: Tensor
+    """[batch, width]"""
+    rest: Callable[[Array, Array], Tensor] | None = None
+    """From rows of the batch and their [rows, places] items, what the inner products leave out of the scores."""
 
 
 class Network(nn.Module, ABC):
     """Parameters and persistent buffers are saved. A buffer may change its shape after construction."""
+
+    index: VectorIndex | None = None
+    """Of `item_side`. `NeuralModel` builds it, and it lasts until the mode is set again."""
+
+    def train(self, mode: bool = True) -> Self:
+        self.index = None
+        return super().train(mode)
 
     @property
     def device(self) -> torch.device:
@@ -51,7 +68,15 @@ class Network(nn.Module, ABC):
 
     def score_pairs(self, users: Users, positions: Array, items: Array) -> Tensor:
         """[n]. Override it where a pair costs far less than a whole list."""
-        return self.score_items(users)[indices(positions, self.device), indices(items, self.device)]
+        scores = pairs_of(lambda some: self.score_items(some).numpy(force=True), users, positions, items)
+        return torch.from_numpy(scores).to(self.device)
+
+    def item_side(self) -> Tensor | None:
+        """[n_items, width], if scores are inner products. Lists then come from an index, through `user_side`."""
+        return None
+
+    def user_side(self, users: Users) -> UserFactors:
+        raise NotImplementedError
 
 
 def load_tensors(module: nn.Module, tensors: Mapping[str, Tensor]) -> None:

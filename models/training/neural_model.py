@@ -29,23 +29,26 @@ epoch's weights. Loading a saved model calls `build` and fills in the parameters
 The base does the rest: negatives, losses, the item bias, the optimiser, stopping, the refit, checkpoints,
 devices, several processes and saving. torch's own generator is seeded throughout, so networks may draw from it.
 Calling a `table` gives sparse gradients and a step whose cost follows the batch; using its `weight` whole
-gives dense ones.
+gives dense ones. A network whose scores are inner products gives `item_side` and `user_side`, and so gets an index.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from threading import Lock
 from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kgrec.models.arrays import Array, State
+from kgrec.models.arrays import Array, State, as_pairs
 from kgrec.models.contract import Model, Run
 from kgrec.models.data import TrainingData, Users
+from kgrec.models.data.queries import Allowed, Lists, first_width
 from kgrec.models.errors import KgrecError
 from kgrec.models.graph import Graph
+from kgrec.models.numerics.index import VectorIndex, is_large
 from kgrec.models.training.batches import Batch
 from kgrec.models.training.devices import choose_device
 from kgrec.models.training.loop import Loop
@@ -56,6 +59,10 @@ from kgrec.models.training.tensors import indices, table
 
 S = TypeVar("S", bound=TrainingSettings)
 N = TypeVar("N", bound=Network)
+
+WIDEST_SHORTLIST = 16
+"""As a multiple of the first."""
+_indexing = Lock()
 
 
 @contextmanager
@@ -126,6 +133,43 @@ class NeuralModel(Model[S], Generic[S, N]):
         if self.bias is not None:
             scores = scores + self.bias(indices(items, scores.device))[:, 0]
         return scores.numpy(force=True)
+
+    @torch.no_grad()
+    def score_candidates(self, users: Users, items: Array) -> Array:
+        if (index := self._index(users.n_items)) is None:
+            return self.score_pairs(users, *as_pairs(items % users.n_items)).reshape(items.shape)
+        queries, rest = self._queries(users)
+        scores = index.products(queries, items)
+        return scores if rest is None else scores + rest(np.arange(len(users)), items).numpy(force=True)
+
+    @torch.no_grad()
+    def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
+        is_on_card = self.network.device.type != "cpu" and not is_large(users.n_items)
+        if is_on_card or (index := self._index(users.n_items)) is None:
+            return super().retrieve(users, k, allowed)
+        queries, rest = self._queries(users)
+        if rest is None:
+            return allowed.best_products(index, queries, k)
+
+        def shortlist(rows: Array, width: int) -> tuple[Array, Array, Array]:
+            """An item beyond it is taken to gain no more from `rest` than the most that one in it does."""
+            items, products = allowed[rows].best_products(index, queries[rows], width)
+            gains = rest(rows, items).numpy(force=True)
+            return items, products + gains, products[:, -1] + gains.max(1)
+
+        return allowed.best_of_shortlists(shortlist, k, WIDEST_SHORTLIST * first_width(k))
+
+    def _index(self, n_items: int) -> VectorIndex | None:
+        with _indexing:
+            if self.network.index is None and (vectors := self.network.item_side()) is not None:
+                vectors = vectors if self.bias is None else torch.cat([vectors, self.bias.weight], 1)
+                typical = self._queries(Users.made_up(n_items))[0] if is_large(n_items) else None
+                self.network.index = VectorIndex(vectors.numpy(force=True), typical)
+        return self.network.index
+
+    def _queries(self, users: Users) -> tuple[Array, Callable[[Array, Array], Tensor] | None]:
+        vectors, rest = self.network.user_side(users)
+        return (vectors if self.bias is None else nn.functional.pad(vectors, (0, 1), value=1)).numpy(force=True), rest
 
     def state(self) -> State:
         tensors = {name: tensor.numpy(force=True) for name, tensor in self.weights.state_dict().items()}

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
+import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor
@@ -17,6 +18,7 @@ from kgrec.models.training.loop import Loop
 from kgrec.models.training.network import Network
 from kgrec.models.training.neural_model import NeuralModel
 from kgrec.models.training.settings import Loss, TrainingSettings
+from kgrec.models.training.tensors import indices
 
 AS_PUBLISHED: dict[str, Any] = {"item_bias": False, "scale_l2": False, "negatives": "stored", "n_negatives": 1}
 """What each graph baseline's `PAPER_SETTINGS` starts from."""
@@ -72,6 +74,20 @@ class GraphNetwork(Network):
         """[batch, n_items]: the share of `score_items` that graph facts carry."""
 
 
+class FactoredGraphNetwork(GraphNetwork):
+    """One whose graph scores are inner products with `user_side`."""
+
+    @abstractmethod
+    def fact_side(self, items: Tensor | slice) -> Tensor:
+        """The share of `item_side()[items]` that graph facts carry."""
+
+    def graph_scores(self, users: Users) -> Tensor:
+        return self.user_side(users).vectors @ self.fact_side(slice(users.n_items)).T
+
+    def graph_candidates(self, users: Users, items: Array) -> Tensor:
+        return (self.fact_side(indices(items, self.device)) * self.user_side(users).vectors[:, None]).sum(2)
+
+
 S = TypeVar("S", bound=BaselineSettings)
 N = TypeVar("N", bound=Network)
 
@@ -90,3 +106,11 @@ class Baseline(NeuralModel[S, N], Generic[S, N]):
         if isinstance(self.network, GraphNetwork):
             return self.network.graph_scores(users).numpy(force=True)
         return super().graph_scores(users)
+
+    @torch.no_grad()
+    def graph_candidates(self, users: Users, items: Array) -> Array:
+        if isinstance(self.network, FactoredGraphNetwork):
+            return self.network.graph_candidates(users, items % users.n_items).numpy(force=True)
+        if isinstance(self.network, GraphNetwork):
+            return super().graph_candidates(users, items)
+        return np.zeros(items.shape, np.float32)

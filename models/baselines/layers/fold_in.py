@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from kgrec.models.arrays import Array
 from kgrec.models.contract import Run
 from kgrec.models.data import TrainingData, Users
-from kgrec.models.training.network import Network
+from kgrec.models.training.network import Network, UserFactors
 from kgrec.models.training.tensors import indices, sparse_product
 
 RIDGE = 0.1
@@ -75,3 +75,9 @@ class InnerProductNetwork(Network):
     def score_pairs(self, users: Users, positions: Array, items: Array) -> Tensor:
         user_vectors = self.fold_in(users)[indices(positions, self.device)]
         return (user_vectors * self.item_vectors[indices(items, self.device)]).sum(1)
+
+    def item_side(self) -> Tensor:
+        return self.item_vectors
+
+    def user_side(self, users: Users) -> UserFactors:
+        return UserFactors(self.fold_in(users))
