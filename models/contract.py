@@ -12,6 +12,7 @@ from kgrec.models.arrays import Array, State
 from kgrec.models.data.queries import Allowed, Lists, Users
 from kgrec.models.data.renumbering import Renumbering
 from kgrec.models.data.training import TrainingData
+from kgrec.models.data.traits import LogTraits
 from kgrec.models.embeddings.settings import Embeddings, EmbeddingSettings
 from kgrec.models.graph import Graph
 from kgrec.models.settings import SearchSpace, StrictSettings
@@ -63,6 +64,10 @@ class Model(ABC, Generic[S]):
 
     def wanted_embedding(self) -> EmbeddingSettings | None:
         return None
+
+    def reads_embeddings(self, traits: LogTraits) -> bool:
+        """False spares it and its sub-models the embeddings that they would want on other kinds of data."""
+        return True
 
     def wanted_submodels(self, data: TrainingData) -> tuple[str, ...]:
         """Those of `submodel_names` that are worth fitting on this data."""

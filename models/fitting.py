@@ -44,7 +44,7 @@ def fit_model(
     model = new_model(kind, settings)
     if twin is not None:
         run = replace(run, choices=twin.choices, twin=twin)
-    if run.embeddings is None and (wanted := model.wanted_embedding()):
+    if run.embeddings is None and model.reads_embeddings(data.traits) and (wanted := model.wanted_embedding()):
         run = replace(run, embeddings=supplies.embeddings(wanted) or _embed(wanted, data, run))
 
     submodels = dict(run.submodels)

@@ -10,6 +10,8 @@ from kgrec.assets.orchestration.factory import dataset_assets
 from kgrec.assets.orchestration.resource import process_tag
 from kgrec.assets.plan.graph import plan_stages, routine_stages, stages_until
 from kgrec.assets.project import Project
+from kgrec.assets.promotion.due import COMPARE_NOW
+from kgrec.assets.promotion.standing import COMPARISON
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.models.errors import KgrecError
 from kgrec.pipelines.failures import HEARD_TAG, call_on_failure, failure_messages, refused_datasets
@@ -35,6 +37,8 @@ def run_dataset(project: Project, dataset: str, until: Sequence[str] = (), overr
     workspace = Workspace(project, dataset)
     plan = plan_stages(workspace)
     stages = stages_until(plan, until) if until else routine_stages(plan)
+    if COMPARISON not in stages and any(plan[name].may_wait for name in stages):
+        overrides = [*overrides, COMPARE_NOW]  # A model that is asked for by name is evaluated on today's data.
     job = retraining_job(dataset, stages)
     if workspace.settings.schedule:
         # A mistake in it should show now, and not at three in the morning.

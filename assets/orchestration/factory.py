@@ -32,7 +32,10 @@ def _asset(dataset: str, declared: Stage, declared_plan: Plan) -> dg.AssetsDefin
 
     @dg.asset(
         key=key,
-        deps=[*(dg.AssetKey([dataset, name]) for name in declared.needs), *files_keys(dataset, declared.name)],
+        deps=[
+            *(dg.AssetKey([dataset, name]) for name in (*declared.needs, *declared.after)),
+            *files_keys(dataset, declared.name),
+        ],
         description=declared.description,
         group_name=dataset.replace("-", "_"),
         kinds=set(declared.kinds),
@@ -77,7 +80,7 @@ def _materialise_aloud(dataset: str, stage: Stage, store: Store) -> tuple[Output
     label = f"{dataset}/{stage.name}"
     with progress_bar(label):
         output, computed = materialise(stage, store)
-    outcome = f"{output.seconds:6.1f} s" if computed else "up to date"
+    outcome = f"{output.seconds:6.1f} s" if computed else "kept" if output.kept_for else "up to date"
     remark(f"{label:<{len(dataset) + 26}} {outcome}", None if computed else "dim")
     for note in output.summary.notes:
         remark(f"  {note}", "dim")

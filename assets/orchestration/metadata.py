@@ -20,8 +20,9 @@ PERSONAL_COLUMNS = ("user", "session")
 
 def asset_metadata(workspace: Workspace, stage: Stage, output: Output, computed: bool) -> dict[str, Any]:
     summary, made = output.summary, datetime.fromtimestamp(output.folder.stat().st_mtime, UTC)
+    standing = "Kept from earlier data until a comparison is due" if output.kept_for else "Up to date"
     metadata: dict[str, Any] = {
-        "status": "Computed by this run." if computed else f"Up to date. Last computed {made:%Y-%m-%d %H:%M} UTC.",
+        "status": "Computed by this run." if computed else f"{standing}. Last computed {made:%Y-%m-%d %H:%M} UTC.",
         **_links(workspace, stage, output),
         **stage.metadata(output),
         "recomputed": computed,

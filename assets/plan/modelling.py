@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from kgrec.assets.plan.health import health_stage
+from kgrec.assets.plan.health import health_stage, when_due
 from kgrec.assets.promotion.standing import HEALTH
 from kgrec.assets.stages.loading import DATASET_INPUTS, GRAPH_INPUTS, load_dataset
 from kgrec.assets.stages.stage import Stage
 from kgrec.assets.stages.workspace import Workspace
-from kgrec.assets.tables import read_table
-from kgrec.assets.training.embedding import embed, embedding_asset
+from kgrec.assets.tables import read_table, read_traits
+from kgrec.assets.training.embedding import embed, embedding_asset, skip_embedding
 from kgrec.assets.training.leaderboard import gather_metrics, leaderboard
 from kgrec.assets.training.train import train_model
 from kgrec.models.contract import Model
@@ -23,12 +23,9 @@ def modelling_stages(workspace: Workspace) -> Iterator[Stage]:
     for name in settings.params.keys() - models.keys():
         workspace.project.model(workspace.name, name)  # A mistyped key is an error even in a model that is not run.
     yield health_stage(workspace)
-    embeddings = _embeddings(models.values())
-    for name, embedding in embeddings.items():
-        yield _embedding_stage(workspace, name, embedding)
-    for name in models:
-        if name in settings.models:
-            yield _model_stage(workspace, name)
+    embeddings = [_embedding_stage(workspace, *each) for each in _embeddings(models.values()).items()]
+    trained = [_model_stage(workspace, name) for name in models if name in settings.models]
+    yield from when_due(workspace, [*embeddings, *trained])
 
     yield Stage(
         "metrics",
@@ -64,16 +61,27 @@ def _embeddings(models: Iterable[Model[Any]]) -> dict[str, EmbeddingSettings]:
 
 
 def _embedding_stage(workspace: Workspace, name: str, embedding: EmbeddingSettings) -> Stage:
+    is_read = partial(_is_read, workspace, name)
     return Stage(
         name,
         "Vectors for the graph's entities and relations, with filtered link-prediction metrics.",
-        partial(embed, workspace, embedding),
+        lambda inputs, out: embed(workspace, embedding, inputs, out) if is_read() else skip_embedding(out),
         code=(embed.__module__, "kgrec.models.embeddings.training"),
         needs=GRAPH_INPUTS,
         settings=[embedding.model_dump(mode="json"), workspace.settings.seed, workspace.settings.keep_unlinked],
+        sources=is_read,
         preview="metrics",
         kinds=("pytorch",),
     )
+
+
+def _is_read(workspace: Workspace, embedding: str) -> bool:
+    """Where the rows are not split yet, it may be."""
+    if not workspace.store.is_consistent("splits"):
+        return True
+    traits, models = read_traits(workspace.store.require("splits").folder), workspace.settings.models
+    readers = [name for name in models if workspace.project.model(workspace.name, name).reads_embeddings(traits)]
+    return embedding in _embeddings(_with_submodels(workspace, readers).values())
 
 
 def _model_stage(workspace: Workspace, name: str) -> Stage:

@@ -7,7 +7,7 @@ from kgrec.assets.plan.modelling import embedding_stages
 from kgrec.assets.promotion.champion import champion_holds, choose_champion
 from kgrec.assets.promotion.forward import read_history, run_forward_test
 from kgrec.assets.promotion.recipes import incumbent_holds, model_overrides, train_incumbent
-from kgrec.assets.promotion.standing import FORWARD_TEST, HEALTH, INCUMBENT
+from kgrec.assets.promotion.standing import COMPARISON, FORWARD_TEST, HEALTH, INCUMBENT
 from kgrec.assets.stages.loading import DATASET_INPUTS
 from kgrec.assets.stages.stage import Stage
 from kgrec.assets.stages.workspace import Workspace
@@ -18,7 +18,7 @@ DAYS_SHOWN = 30
 
 def promotion_stages(workspace: Workspace) -> Iterator[Stage]:
     settings, overrides = workspace.settings, model_overrides(workspace)
-    fitted = (*DATASET_INPUTS, HEALTH, *embedding_stages(workspace), *settings.models)
+    fitted = (*DATASET_INPUTS, HEALTH, COMPARISON, *embedding_stages(workspace), *settings.models)
     yield Stage(
         FORWARD_TEST,
         "The outgoing champion and trending, scored on what happened after it was trained.",

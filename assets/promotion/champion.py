@@ -11,10 +11,11 @@ from mlflow.entities.model_registry import ModelVersion
 from kgrec.assets.promotion.candidate import FITTED_ON_TAG, candidate_version
 from kgrec.assets.promotion.comparison import Choice, best_on_gate, choose_recipe
 from kgrec.assets.promotion.crowning import DECISION_TAG, MODEL_TAG, REASON_TAG, crown, serving, twin_number
+from kgrec.assets.promotion.due import NEXT, UNTIL, compared_champion
 from kgrec.assets.promotion.health import health_problem, health_tag, how_to_accept
 from kgrec.assets.promotion.movement import list_findings
 from kgrec.assets.promotion.recipes import OVERRIDES_TAG, is_listed, is_trial
-from kgrec.assets.promotion.standing import HEALTH, INCUMBENT
+from kgrec.assets.promotion.standing import COMPARISON, HEALTH, INCUMBENT
 from kgrec.assets.pruning import apply_retention
 from kgrec.assets.stages.loading import DATASET_INPUTS
 from kgrec.assets.stages.stage import Inputs
@@ -68,6 +69,7 @@ def choose_champion(workspace: Workspace, overrides: str, inputs: Inputs, out: P
         "problem": decision.problem,
         "promoted from": [inputs[name].name for name in (HEALTH, INCUMBENT) if decision.promoted],
         **decision.counts,
+        **{key: value for key, value in _compared(workspace).items() if key in (UNTIL, NEXT)},
         **choice.comparison,
         **figures,
     }
@@ -93,6 +95,9 @@ def _choice(workspace: Workspace, overrides: str, inputs: Inputs) -> Choice:
     listed, settings, champion = workspace.settings.models, workspace.settings.promotion, serving(workspace.registry)
     figures = {name: read_gate(inputs[name]) for name in listed}
     best = Choice(best_on_gate(figures, listed), "it is the best model on the gate")
+    if any(workspace.store.require(name).kept_for for name in listed):
+        kept = compared_champion(workspace)
+        return Choice(kept, "it is the champion's recipe, refitted, and no comparison is due") if kept else best
     if champion is None or settings.accepts_any_recipe or is_trial(workspace, overrides, champion):
         return best
     if is_listed(workspace, model := workspace.registry.bundle(champion).model):
@@ -175,7 +180,8 @@ def _record(workspace: Workspace, candidate: ModelVersion, decision: Decision, m
     objective = workspace.settings.objective
     description = f"{candidate.tags[MODEL_TAG]}, fitted on {candidate.tags[FITTED_ON_TAG]}."
     if (figure := _test_figures(registry, candidate).get(objective)) is not None:
-        description += f" Test {objective} {figure:.4f}, from version {twin_number(candidate)}."
+        description += f" Test {objective} {figure:.4f}, from version {twin_number(candidate)}"
+        description += f" and the events until {until}." if (until := _compared(workspace).get(UNTIL)) else "."
     registry.client.update_model_version(registry.name, number, description)
     if not decision.promoted:
         registry.set_alias(CHALLENGER, number)
@@ -183,6 +189,10 @@ def _record(workspace: Workspace, candidate: ModelVersion, decision: Decision, m
     if serving(registry) is None:
         registry.set_pinned(False)
     crown(registry, number)
+
+
+def _compared(workspace: Workspace) -> dict[str, Any]:
+    return workspace.store.require(COMPARISON).summary.counts
 
 
 def _describe_serving(workspace: Workspace, version: ModelVersion) -> dict[str, Any]:

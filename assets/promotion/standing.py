@@ -7,7 +7,7 @@ from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.store import Output
 from kgrec.assets.tracking.registry import CHAMPION
 
-HEALTH, INCUMBENT, FORWARD_TEST = "health", "incumbent", "forward-test"
+HEALTH, COMPARISON, INCUMBENT, FORWARD_TEST = "health", "comparison", "incumbent", "forward-test"
 AGAINST = "champion at the time"
 
 

@@ -15,6 +15,7 @@ from kgrec.assets.reporting.champion import forward_section, serving_headline, w
 from kgrec.assets.reporting.data_quality import facts_headline, funnel_section, graph_section
 from kgrec.assets.reporting.finished_studies import finished_studies, study_blocks, study_or_hint
 from kgrec.assets.reporting.graph_verdict import NO_GRAPH, graph_verdict
+from kgrec.assets.reporting.kept import comparison_headlines, keep_page, kept_page, warnings_of
 from kgrec.assets.reporting.links import links_section
 from kgrec.assets.reporting.outcomes import Outcome, OutcomeReader
 from kgrec.assets.reporting.page import PAGE, Page, Section
@@ -36,12 +37,15 @@ def write_report(workspace: Workspace, graph_fits: Collection[str], inputs: Inpu
     """`graph_fits` are the digests of what the graph study would fit under today's settings."""
     registry = workspace.registry
     with registry.tracked("report", {}, workspace.data_tags(inputs)) as run:
-        page = build_page(workspace, graph_fits, inputs)
+        outputs = shown_outputs(workspace.store)
+        is_kept = any(outputs[model].kept_for for model in workspace.settings.models)
+        page = kept_page(workspace, outputs) if is_kept else build_page(workspace, graph_fits, inputs)
         for table in page.tables:
             table.write(out, table.name)
         registry.client.log_artifacts(run.run_id, str(out), "tables")
         (out / PAGE).write_text(page.html(), encoding="utf-8")
         registry.client.log_artifact(run.run_id, str(out / PAGE))
+        keep_page(page, out)
         link = f"[The latest report]({report_page(registry, run.run_id)})"
         registry.client.set_experiment_tag(registry.experiment_id, "mlflow.note.content", link)
     return Summary(len(workspace.settings.models), len(page.tables), counts={"mlflow run": run.run_id})
@@ -105,8 +109,8 @@ def build_page(workspace: Workspace, graph_fits: Collection[str], inputs: Inputs
     ]
     if others := [block for key in studies if key not in PLACED_STUDIES for block in study_blocks(studies[key])]:
         sections.append(Section("More studies", others))
-    warnings = [f"{asset}: {text}" for asset, output in outputs.items() for text in output.summary.warnings]
-    return Page(name, _subtitle(dataset, settings.seed), headlines, sections, warnings)
+    headlines += comparison_headlines(champion)
+    return Page(name, _subtitle(dataset, settings.seed), headlines, sections, warnings_of(outputs))
 
 
 def _graph_models(winner: Outcome, outcomes: list[Outcome], objective: str) -> list[str]:

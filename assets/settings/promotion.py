@@ -1,6 +1,6 @@
 """When new data may train, and when a recipe may replace the champion's."""
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from kgrec.models.settings import StrictSettings
 
@@ -18,6 +18,13 @@ class PromotionSettings(StrictSettings):
     1 accepts the data, whatever any check says."""
     max_rewritten: float = Field(default=0.05, ge=0, le=1)
     """It is also blocked once more than this share of past rows names another item, added up over retrainings."""
+    compare_every_days: float = Field(default=7, ge=0, le=3650)
+    """Under a split by time, all models are trained and compared once events have moved on by this many days. Until
+    then, a retraining only refits the champion's recipe. 0 compares them on every run."""
+    compare_after_change: float = Field(default=0.05, gt=0, le=1)
+    """They are compared sooner once this share of the rows is new or gone."""
+    compare_under_rows: NonNegativeInt = 50_000
+    """With fewer rows than this, they are compared on every run."""
 
     @property
     def accepts_any_data(self) -> bool:

@@ -27,6 +27,8 @@ class Stage:
     code: tuple[str, ...]
     """The modules that decide the result. What they import counts too."""
     needs: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+    """Stages that it does not need, but that go first where a run has them."""
     settings: Any = None
     """The settings that decide the result, as JSON values."""
     sources: Callable[[], Any] = lambda: None
@@ -35,6 +37,8 @@ class Stage:
     """Digests of what may grow while it is read, as posted events do. The next run takes in the rest."""
     still_holds: Callable[[Output], bool] = lambda output: True
     """Whether what it left outside the store, such as a registered version, is still there."""
+    may_wait: Callable[[], bool] | None = None
+    """Whether its output may be kept although its inputs have changed. Such a stage never reads a kept output."""
     guards: Mapping[str, Callable[[Output], str | None]] = field(default_factory=dict)
     """Checks by name. One that returns a message blocks everything downstream."""
     preview: str | None = None
@@ -61,9 +65,11 @@ def materialise(stage: Stage, store: Store) -> tuple[Output, bool]:
     current = store.current(stage.name)
     if store.was_published(stage.name) and not (current and current.is_whole(read=True)):
         remark(f"The stored {stage.name} is damaged, and is being rebuilt.", "yellow")
-    elif current is not None and current.fingerprint == fingerprint and stage.still_holds(current):
-        return current, False
+    elif current and (current.fingerprint == fingerprint or _waits(stage, current)) and stage.still_holds(current):
+        return store.keep(current, digests), False
     for name, output in inputs.items():
+        if stage.may_wait and output.kept_for:
+            raise KgrecError(f"{stage.name} needs {name}, which was kept from earlier data. Materialise all assets.")
         if not output.is_whole(read=True):
             raise KgrecError(f"{stage.name} needs {name}, which is damaged. Materialise that first.")
 
@@ -85,6 +91,11 @@ def require_sound(stage: Stage, store: Store) -> None:
     for guard in stage.guards.values():
         if problem := guard(output):
             raise KgrecError(problem)
+
+
+def _waits(stage: Stage, current: Output) -> bool:
+    """An output with no fingerprint has had users erased from it."""
+    return bool(stage.may_wait and current.fingerprint and current.recipe == stage.recipe and stage.may_wait())
 
 
 def _input(store: Store, name: str, stage: Stage) -> Output:

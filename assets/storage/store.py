@@ -37,6 +37,8 @@ class Output:
     seconds: float
     files: dict[str, list[int]] | None = None
     """The size and checksum of each file when it was published. Format 1 has none."""
+    kept_for: dict[str, str] | None = None
+    """The digests of later inputs, for which it stands without having been made from them."""
 
     def is_whole(self, read: bool = False) -> bool:
         """Whether it has its files, at their sizes. With `read`, their checksums must hold too."""
@@ -84,12 +86,12 @@ class Store:
         raise KgrecError(f"{self.root.name} has no {asset} yet. Make it: kgrec run {self.root.name}")
 
     def is_consistent(self, asset: str) -> bool:
-        """Whether the asset exists and was made from today's outputs, all the way up."""
+        """Whether the asset exists and was made from today's outputs, or kept for them, all the way up."""
         pending, seen = [asset], {asset}
         while pending:
             if (output := self.current(pending.pop())) is None:
                 return False
-            for name, digest in output.inputs.items():
+            for name, digest in (output.kept_for or output.inputs).items():
                 if (source := self.current(name)) is None or source.digest != digest:
                     return False
             pending += output.inputs.keys() - seen
@@ -122,10 +124,12 @@ class Store:
         """Return it with its files listed."""
         flush_to_disk(output.folder)
         files = {name: [path.stat().st_size, checksum(path)] for name, path in _files(output.folder).items()}
-        output = replace(output, files=files)
-        manifest = {"format_version": FORMAT_VERSION, **asdict(output), "folder": output.folder.name}
-        write_atomically(output.folder.parent / MANIFEST, json.dumps(manifest, indent=1))
-        return output
+        return _record(replace(output, files=files))
+
+    def keep(self, output: Output, inputs: dict[str, str]) -> Output:
+        """Let a current output stand for these inputs."""
+        kept_for = None if inputs == output.inputs else inputs
+        return output if kept_for == output.kept_for else _record(replace(output, kept_for=kept_for))
 
     def withdraw(self, asset: str) -> None:
         """Leave the asset with no output."""
@@ -138,6 +142,12 @@ class Store:
         for folder in old:
             shutil.rmtree(folder)
         return len(old)
+
+
+def _record(output: Output) -> Output:
+    manifest = {"format_version": FORMAT_VERSION, **asdict(output), "folder": output.folder.name}
+    write_atomically(output.folder.parent / MANIFEST, json.dumps(manifest, indent=1))
+    return output
 
 
 def _files(folder: Path) -> dict[str, Path]:

@@ -9,6 +9,7 @@ from kgrec.assets.stages.stage import Inputs
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.digests import value_digest
 from kgrec.assets.summary import Summary
+from kgrec.assets.tables import write_table
 from kgrec.assets.training.leaderboard import write_metrics
 from kgrec.models.embeddings.settings import Embeddings, EmbeddingSettings
 from kgrec.models.embeddings.training import embed_graph
@@ -35,8 +36,13 @@ def embed(workspace: Workspace, settings: EmbeddingSettings, inputs: Inputs, out
     return Summary(len(graph.triples), len(graph.triples), counts=counts)
 
 
+def skip_embedding(out: Path) -> Summary:
+    write_table(out, "metrics")
+    return Summary(0, 0, notes=["Not trained: none of the models reads it under this split."])
+
+
 def stored_embeddings(settings: EmbeddingSettings, inputs: Inputs) -> Embeddings | None:
-    if embedding_asset(settings) not in inputs:
+    if embedding_asset(settings) not in inputs or not (inputs[embedding_asset(settings)] / VECTORS).exists():
         return None
     with np.load(inputs[embedding_asset(settings)] / VECTORS) as vectors:
         return Embeddings(vectors["nodes"], vectors["relations"])

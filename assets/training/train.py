@@ -83,8 +83,9 @@ def submodel_names(workspace: Workspace) -> set[str]:
 
 
 def stored_supplies(workspace: Workspace, inputs: Inputs) -> Supplies:
-    """The dataset's settings, and the embeddings and models among `inputs`."""
+    """The dataset's settings, and the embeddings and models among `inputs` that were made from today's data."""
     dataset = workspace.dataset(inputs)
+    inputs = {name: folder for name, folder in inputs.items() if not workspace.store.require(name).kept_for}
 
     def fitted(name: str, data: TrainingData) -> Model[Any] | None:
         if name in inputs and data is dataset.before_test:

@@ -4,7 +4,7 @@ from typing import Any
 
 from kgrec.models.arrays import Array, State
 from kgrec.models.contract import Model, Run
-from kgrec.models.data import Allowed, Lists, TrainingData, Users
+from kgrec.models.data import Allowed, Lists, LogTraits, TrainingData, Users
 from kgrec.models.embeddings.settings import EmbeddingSettings
 from kgrec.models.fusion.settings import FusionSettings
 from kgrec.models.fusion.static import PRKG_DI, StaticFusion
@@ -39,6 +39,9 @@ class Fusion(Model[FusionSettings]):
     def wanted_embedding(self) -> EmbeddingSettings | None:
         method = self.settings.embedding
         return None if method == "none" else EmbeddingSettings(method=method, dim=self.settings.embedding_dim)
+
+    def reads_embeddings(self, traits: LogTraits) -> bool:
+        return not traits.sequential
 
     def wanted_submodels(self, data: TrainingData) -> tuple[str, ...]:
         if not data.traits.sequential:

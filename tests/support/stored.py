@@ -22,7 +22,11 @@ def stored_workspace(folder, dataset, *overrides, title="Film {}", name="films")
     for asset, tables in _tables(dataset, title).items():
         content = [rows.to_json() for rows in tables.values()]
         stage = Stage(
-            asset, "", lambda inputs, out, tables=tables: _write(out, tables, dataset), code=(), settings=content
+            asset,
+            "",
+            lambda inputs, out, tables=tables: _write(out, tables, dataset),
+            code=(),
+            sources=lambda content=content: content,
         )
         materialise(stage, workspace.store)
     return workspace

@@ -1,0 +1,77 @@
+"""The report between two comparisons: the last one's figures, with today's champion, forward test and funnel."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from kgrec.assets.promotion.due import COMPARE_NOW, NEXT, UNTIL
+from kgrec.assets.promotion.forward import read_history
+from kgrec.assets.promotion.standing import FORWARD_TEST
+from kgrec.assets.reporting.champion import forward_section, serving_headline
+from kgrec.assets.reporting.data_quality import funnel_section
+from kgrec.assets.reporting.page import Headline, Hint, Page, Section
+from kgrec.assets.stages.workspace import Workspace
+from kgrec.assets.storage.store import Output
+from kgrec.assets.tracking.registry import CHAMPION
+
+FILE = "page.json"
+
+
+def keep_page(page: Page, out: Path) -> None:
+    """Less its warnings, which may quote a row."""
+
+    def plain(value: Any) -> Any:
+        return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
+
+    (out / FILE).write_text(json.dumps(asdict(replace(page, warnings=[])), default=plain))
+
+
+def kept_page(workspace: Workspace, outputs: Mapping[str, Output]) -> Page:
+    """`outputs` are the champion's and all that it was made from."""
+    champion = outputs[CHAMPION].summary.counts
+    headlines = [serving_headline(workspace.registry.aliased(CHAMPION), champion), *comparison_headlines(champion)]
+    days = read_history(outputs[FORWARD_TEST].folder).to_pylist()
+    sections = [forward_section(days), funnel_section(workspace.store, outputs)]
+    if (page := _last_page(workspace, outputs)) is None:
+        hint = Hint("For every model's figures, run:", f"kgrec run {workspace.name} --set {COMPARE_NOW}")
+        page = Page(workspace.name, "", headlines, [Section("Leaderboard", [hint]), *sections])
+    by_label, by_title = {each.label: each for each in headlines}, {each.title: each for each in sections}
+    written, compared = f"Written {datetime.now(UTC):%Y-%m-%d %H:%M} UTC", page.subtitle.partition(" · ")[2]
+    return replace(
+        page,
+        subtitle=" · ".join(filter(None, (written, compared))),
+        headlines=[by_label.get(each.label, each) for each in page.headlines],
+        sections=[by_title.get(each.title, each) for each in page.sections],
+        warnings=warnings_of(outputs),
+    )
+
+
+def comparison_headlines(champion: Mapping[str, Any]) -> list[Headline]:
+    """From the champion asset's counts. None where every run compares."""
+    if UNTIL not in champion:
+        return []
+    detail = (
+        f"The next comparison is due {champion[NEXT]}. Until then, each retraining refits the champion's recipe on the "
+        "newest rows, and renews only what is serving, its figures in service and the data funnel on this page."
+    )
+    return [Headline("Models compared on events until", champion[UNTIL], detail)]
+
+
+def warnings_of(outputs: Mapping[str, Output]) -> list[str]:
+    return [f"{asset}: {text}" for asset, output in outputs.items() for text in output.summary.warnings]
+
+
+def _last_page(workspace: Workspace, outputs: Mapping[str, Output]) -> Page | None:
+    """None unless the last report was of these very models."""
+    last = workspace.store.current("report")
+    if last and all(last.inputs.get(model) == outputs[model].digest for model in workspace.settings.models):
+        with suppress(FileNotFoundError, ValueError, ValidationError):
+            return TypeAdapter(Page).validate_python(json.loads((last.folder / FILE).read_text()))
+    return None
