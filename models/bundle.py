@@ -47,7 +47,7 @@ class Bundle:
     readable: Array
     """[n_items] flags: the items that tell the model something in a history."""
     end: int
-    """The moment just after the newest row."""
+    """The moment just after the newest like, strays aside."""
     info: dict[str, Any] = field(default_factory=dict)
     """Where it came from: dataset, code version and data fingerprints."""
 

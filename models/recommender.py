@@ -80,7 +80,7 @@ class Recommender:
         user, item = self.bundle.user_ids[0], self.catalogue.node_ids[int(self.bundle.trend.argmax())]
         self.search("")
         _ = self.users
-        self.indexes.likeness.of(0)
+        self.indexes.likeness.between(0, np.zeros(1, np.int64))
         for asker in (user, None):
             self.recommend(asker, k=1, explain=True)
         self.explain(liked=item, item=item)

@@ -82,7 +82,7 @@ class Change:
 
     @cached_property
     def _strays(self) -> Array:
-        return self._old_times[(self._old_times >= self.end) & (self._old_times < self.champion.end)]
+        return self._old_times[self._old_times >= self.end]
 
     @property
     def _old_times(self) -> Array:

@@ -21,7 +21,7 @@ from kgrec.assets.tables import FLOAT, INT, TEXT, table_path
 from kgrec.assets.tracking.registry import Registry, TrackedRun
 from kgrec.models.data import Interactions, Users
 from kgrec.models.data.holdout import Holdout, ask_before, ask_in_time
-from kgrec.models.data.queries import Allowed, Lists
+from kgrec.models.data.queries import Allowed, Lists, Prior
 from kgrec.models.data.span import time_span
 from kgrec.models.data.vocabulary import UNKNOWN
 from kgrec.models.evaluation.estimates import Estimate, mean_over_users
@@ -116,8 +116,10 @@ def forward_scores(change: Change, holdout: Holdout, metric: str) -> list[Estima
     champion, ranked = change.champion, parse_ranking_metric(metric)
     assert ranked is not None
 
+    trend = Prior(champion.trend)
+
     def by_trend(users: Users, k: int, allowed: Allowed) -> Lists:
-        return allowed.best(np.tile(champion.trend, (len(users), 1)), k)
+        return allowed.best_of_sum(trend, k)
 
     fitted = family(champion.model).get("trending")
     lists = champion.ranker.retrieve, replace(champion.ranker, model=fitted).retrieve if fitted else by_trend

@@ -10,7 +10,7 @@ from kgrec.models.arrays import Array, State
 from kgrec.models.contract import Model, Run
 from kgrec.models.data import TrainingData, Users
 from kgrec.models.data.queries import Allowed, Lists, Prior
-from kgrec.models.data.trends import LEADERS, Fading, Timeline
+from kgrec.models.data.trends import Fading, Timeline
 from kgrec.models.evaluation.objective import validation_score
 from kgrec.models.graph import Graph
 from kgrec.models.numerics.index import is_large
@@ -75,7 +75,7 @@ class Trending(Model[TrendingSettings]):
             items, ceilings = fading.leaders(moments[rows], width)
             return items, np.log1p(fading.at(moments[rows, None], items)), np.log1p(ceilings)
 
-        return allowed.best_of_shortlists(leaders, k, LEADERS, lambda rows: densely(users[rows], k, allowed[rows]))
+        return allowed.best_of_shortlists(leaders, k, lambda rows: densely(users[rows], k, allowed[rows]))
 
     def _moments(self, users: Users) -> Array:
         return users.moments if self.choices["timed"] else np.ones(len(users), np.int64)

@@ -15,7 +15,8 @@ from kgrec.models.numerics.topk import FEW_SCORES, NO_ITEM, best_with_scores, em
 
 NEWCOMER = -1
 SCORES_PER_BATCH = 4_000_000
-SHORTLIST_GROWTH = 4
+SHORTLISTS = (1, 4, 16)
+"""Their widths, as multiples of the first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,11 +177,10 @@ class Allowed:
 
     def best_with_own(self, own: csr_array, others: Callable[["Allowed"], Lists], k: int) -> Lists:
         """As `best`, where `own` [batch, n_items] stores the scores of some items, and `others` ranks the rest."""
-        sizes, marks = np.diff(own.indptr), csr_array((np.ones(own.nnz, bool), own.indices, own.indptr), own.shape)
-        is_filled, rest = np.arange(sizes.max()) < sizes[:, None], others(Allowed(self.barred + marks, self.items))
-        items, scores = empty_lists(*is_filled.shape)
-        items[is_filled], scores[is_filled] = own.indices, own.data
-        return self.best_among(np.hstack([items, rest.items]), np.hstack([scores, rest.scores]), k)
+        marks = csr_array((np.ones(own.nnz, bool), own.indices, own.indptr), own.shape)
+        both = zip(padded(own), others(Allowed(self.barred + marks, self.items)), strict=True)
+        items, scores = map(np.hstack, both)
+        return self.best_among(items, scores, k)
 
     def bars_all(self, matrix: csr_array) -> bool:
         """Whether every entry of a [batch, n_items] matrix of ones is barred."""
@@ -190,23 +190,20 @@ class Allowed:
         self,
         shortlist: Callable[[Array, int], tuple[Array, Array, Array]],
         k: int,
-        widest: int,
         fallback: Callable[[Array], Lists] | None = None,
     ) -> Lists:
-        """As `best`, from shortlists that grow until they are long enough, or `widest`.
+        """As `best`, from shortlists that grow until they are long enough.
 
         `shortlist(rows, width)` gives those rows' candidates, their scores, and for each row a ceiling on the scores
         of all other items. The rows that are in doubt to the end go to `fallback`, if there is one.
         """
         n_lists, n_items = self.barred.shape
-        lists, rows, width = Lists.empty(n_lists, min(k, n_items)), np.arange(n_lists), first_width(k)
-        while len(rows):
-            items, scores, ceilings = shortlist(rows, width)
-            lists.put(rows, self[rows].best_among(items, scores, k))
-            rows = rows[(ceilings >= lists.scores[rows, -1]) & (ceilings > -np.inf)]
-            if width >= min(widest, n_items):
-                break
-            width = min(widest, width * SHORTLIST_GROWTH)
+        lists, rows, first = Lists.empty(n_lists, min(k, n_items)), np.arange(n_lists), k + k // 2 + 32
+        for width in sorted({min(multiple * first, n_items) for multiple in SHORTLISTS}):
+            if len(rows):
+                items, scores, ceilings = shortlist(rows, width)
+                lists.put(rows, self[rows].best_among(items, scores, k))
+                rows = rows[(ceilings >= lists.scores[rows, -1]) & (ceilings > -np.inf)]
         if len(rows) and fallback is not None:
             lists.put(rows, fallback(rows))
         return lists
@@ -225,9 +222,13 @@ def by_kind(ways: Sequence[tuple[Array, Retrieve]], users: Users, k: int, allowe
     return lists
 
 
-def first_width(k: int) -> int:
-    """That of the first shortlist for `k` places."""
-    return k + k // 2 + 32
+def padded(matrix: csr_array) -> Lists:
+    """Each row's entries, in their stored order."""
+    sizes = np.diff(matrix.indptr)
+    is_filled = np.arange(sizes.max(initial=0)) < sizes[:, None]
+    lists = Lists.empty(*is_filled.shape)
+    lists.items[is_filled], lists.scores[is_filled] = matrix.indices, matrix.data
+    return lists
 
 
 def is_stored(matrix: csr_array, columns: Array) -> Array:

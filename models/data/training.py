@@ -11,6 +11,7 @@ from kgrec.models.data.catalogue import Catalogue
 from kgrec.models.data.holdout import Holdout
 from kgrec.models.data.interactions import NO_PAIRS, Interactions, Pairs
 from kgrec.models.data.queries import Users
+from kgrec.models.data.span import without_late_strays
 from kgrec.models.data.traits import LogTraits
 from kgrec.models.data.trends import Timeline
 from kgrec.models.graph import Graph
@@ -75,9 +76,9 @@ class TrainingData:
 
     @cached_property
     def end(self) -> int:
-        """The moment just after the last like."""
-        times = np.r_[self.events.times, self.anonymous.times] if self.traits.timed else ()
-        return int(np.max(times)) + 1 if len(times) else 0
+        """The moment just after the last like, strays aside."""
+        times = np.r_[self.events.times, self.anonymous.times] if self.traits.timed else np.empty(0)
+        return int(without_late_strays(np.sort(times))[-1]) + 1 if len(times) else 0
 
     def users(self, rows: Array) -> Users:
         """Those users, asking when the training rows end."""

@@ -28,7 +28,7 @@ class Timeline:
     times: Array
     """Ascending."""
     n_items: int
-    _latest: dict[float, Array] = field(default_factory=dict, init=False)
+    _latest: dict[tuple[float, int], Array] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, likes: Interactions, anonymous: Interactions, n_items: int) -> "Timeline":
@@ -52,10 +52,10 @@ class Timeline:
     def counts_before(self, moments: Array, half_life: float) -> tuple[Array, Array]:
         """`counts` of the likes strictly before each distinct moment, [distinct, n_items], and each moment's row."""
         ends, rows = np.unique(np.searchsorted(self.times, moments), return_inverse=True)
-        if len(ends) == 1 and ends[0] == len(self.times):  # As in service, where every request comes later.
-            if half_life not in self._latest:
-                self._latest[half_life] = self.counts(half_life).astype(np.float32)[None]
-            return self._latest[half_life], rows
+        if len(ends) == 1 and ends[0] in (len(self.times), usual_sizes(self.times, np.array(len(self.times)))):
+            if (key := (half_life, int(ends[0]))) not in self._latest:  # As in service, where requests come later.
+                self._latest[key] = self.counts(*key).astype(np.float32)[None]
+            return self._latest[key], rows
         table, counts, start = np.empty((len(ends), self.n_items), np.float32), np.zeros(self.n_items, np.float32), 0
         for row, n_likes in enumerate(ends):
             if (end := len(without_late_strays(self.times[:n_likes]))) > start:

@@ -42,7 +42,7 @@ def trend_table(data: TrainingData, order: bool) -> tuple[Array, Array]:
     """
     if order and data.traits.timed:
         timeline = data.timeline
-        starts = np.unique(np.r_[timeline.times[:: -(-len(timeline.times) // PERIODS)], data.end])
+        starts = np.unique(np.r_[timeline.times[:: -(-len(timeline.times) // PERIODS)], data.end].clip(max=data.end))
         counts, rows = timeline.counts_before(starts, timeline.half_life)
         counts = counts[rows]
     else:

@@ -1,7 +1,7 @@
 """Who has liked each item, for the counts that reasons quote."""
 
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -72,4 +72,9 @@ def _row(matrix: csr_array, row: int) -> Array:
 
 
 def _common(likers: csr_array, items: Sequence[int]) -> int:
-    return len(reduce(lambda ours, theirs: np.intersect1d(ours, theirs, True), (_row(likers, n) for n in items)))
+    fewest, *others = sorted((_row(likers, item) for item in items), key=len)
+    for theirs in others:
+        flags = np.zeros(likers.shape[1], bool)  # A sorted merge would cost far more for two popular items.
+        flags[theirs] = True
+        fewest = fewest[flags.take(fewest)]
+    return len(fewest)

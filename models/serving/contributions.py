@@ -42,7 +42,7 @@ class Contributions:
         if len(liked) > EXHAUSTIVE_UP_TO:
             histories = [plain_likes(some, profile.moment, self.traits) for some in (items[:0], *items[:, None])]
             alone = self._scored(self.model.score_candidates, replace(profile, row=NEWCOMER), histories, liked)
-            alike = np.stack([self.similarity.shares(item)[0][liked] for item in items])
+            alike = np.stack([self.similarity.shares(item, liked)[0] for item in items])
             for affinity in (alone[1:] - alone[0], alike):
                 np.put_along_axis(is_tried.T, np.argsort(-affinity, kind="stable")[:, :SHORTLIST], True, 1)
         return is_tried

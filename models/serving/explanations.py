@@ -79,7 +79,8 @@ class Explainer:
         kind: ReasonKind = "graph" if is_unrated or share > 1 - LEAST_SHARE else "both"
         if is_unrated:
             likeness, graph_drop = self.similarity.likeness, drop
-            text = likeness_text(opening, path, likeness.words.of(liked)[item] > likeness.facts.of(liked)[item])
+            by_words, by_facts = (each.between(liked, np.array([item]))[0] for each in (likeness.words, likeness.facts))
+            text = likeness_text(opening, path, by_words > by_facts)
         else:
             kind = kind if share >= LEAST_SHARE else "collaborative"
             text = reason_text(kind, opening, path, self.audience.of([liked, item], verb))
@@ -93,7 +94,7 @@ class Explainer:
         return [self._worded(profile, cited[n], item, drops[:, n], graph_drops[:, n]) for n, item in enumerate(items)]
 
     def _by_likeness(self, profile: Profile, items: Array) -> list[list[Reason]]:
-        shares = [(item, self.similarity.likeness.of(item)[profile.liked]) for item in items]
+        shares = [(item, self.similarity.likeness.between(item, profile.liked)) for item in items]
         return [self._worded(profile, self._cited(profile.liked, item, own, 0), item, own, own) for item, own in shares]
 
     def _worded(self, profile: Profile, cited: Array, item: int, drops: Array, graph_drops: Array) -> list[Reason]:

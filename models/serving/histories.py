@@ -8,7 +8,7 @@ import numpy as np
 
 from kgrec.models.arrays import Array
 from kgrec.models.data import Interactions, Users
-from kgrec.models.data.events import event_verb
+from kgrec.models.data.events import PLAIN, RATING, event_verb
 from kgrec.models.data.queries import NEWCOMER
 from kgrec.models.data.vocabulary import UNKNOWN
 from kgrec.models.serving.events import Event, EventSource, EventTypes, StatedEvent, is_same_moment
@@ -91,7 +91,8 @@ class Histories:
         both = _one_user(past, fresh)
         order = np.argsort(both.times, kind="stable")
         both = Interactions(both.offsets, *(getattr(both, name)[order] for name in _COLUMNS))
-        return _without_partial_returns(both, np.flatnonzero((both.weights < 0) & (order >= len(past.items))), types)
+        returns = np.flatnonzero((both.weights < 0) & (order >= len(past.items)))
+        return _without_looks_at_the_disliked(_without_partial_returns(both, returns, types), types)
 
     def _basis(
         self, user: str | None, is_known: bool, has_history: bool, likes: Array, is_cold: bool
@@ -133,4 +134,18 @@ def _without_partial_returns(past: Interactions, returns: Array, types: list[str
             is_counted & (past.items == past.items[place]), np.copysign(past.quantities, past.weights), 0
         )
         keep[place] = changes[: place + 1].sum() <= 0
+    return past.where(keep)
+
+
+def _without_looks_at_the_disliked(past: Interactions, types: list[str]) -> Interactions:
+    """As in training, a mere view undoes no low rating or return."""
+    if not (is_dislike := past.weights < 0).any():
+        return past
+    is_look = ~is_dislike & (past.weights <= 1) & ~np.isin(types, (RATING, PLAIN))[past.events]
+    keep, stands = np.ones(len(past.items), bool), dict[int, bool]()
+    for place in np.flatnonzero(np.isin(past.items, past.items[is_dislike])):
+        if is_look[place]:
+            keep[place] = not stands.get(past.items[place])
+        else:
+            stands[past.items[place]] = is_dislike[place]
     return past.where(keep)

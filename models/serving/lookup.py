@@ -16,6 +16,7 @@ from kgrec.models.data.catalogue import Catalogue
 from kgrec.models.data.titles import title_key
 from kgrec.models.data.vocabulary import UNKNOWN
 from kgrec.models.errors import KgrecError
+from kgrec.models.numerics.index import is_large
 from kgrec.models.serving.events import MAX_NAME_LENGTH
 
 Id = str | int
@@ -26,6 +27,7 @@ Names = Iterable[Id] | Id
 MAX_SUGGESTIONS = 3
 MAX_SEARCHED_MISSES = 5
 LEAST_SIMILARITY = 70
+SUGGESTIBLE = 10_000
 BRACKETS = re.compile(r"\([^()]*\)|\[[^][]*\]")
 BRACKETS_BUT_YEAR = re.compile(rf"(?!\(\d{{4}}\))(?:{BRACKETS.pattern})")
 
@@ -129,6 +131,12 @@ class ItemLookup:
         short.pop("", None)
         return dict(whole), dict(short)
 
+    @cached_property
+    def _suggestible(self) -> dict[str, list[int]]:
+        """Each is compared with every name that is not found, so a large catalogue offers its most popular only."""
+        most = SUGGESTIBLE if is_large(len(self.popularity)) else None
+        return dict(chain.from_iterable(islice(titles.items(), most) for titles in self.titles[::-1]))
+
     def _found(self, numbers: Array, missing: list[str], kind: str) -> Found:
         unknown = tuple(dict.fromkeys(missing))
         notes = [self.why_not_found(name) for name in unknown[:MAX_SEARCHED_MISSES]]
@@ -161,7 +169,7 @@ class ItemLookup:
         return self._one_per_work(exact or whole or short)
 
     def _near(self, name: str) -> list[int]:
-        key, titled = title_key(name[:MAX_NAME_LENGTH]), self.titles[1] | self.titles[0]
+        key, titled = title_key(name[:MAX_NAME_LENGTH]), self._suggestible
         if not key or not titled:
             return []
         found = process.extract(key, list(titled), scorer=fuzz.ratio, score_cutoff=LEAST_SIMILARITY)

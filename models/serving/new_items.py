@@ -2,23 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from kgrec.models.arrays import Array, State, sparse_matrix
+from kgrec.models.arrays import Array, State, spans, sparse_matrix
 from kgrec.models.bundle import Bundle
 from kgrec.models.contract import Model, Run
 from kgrec.models.data import Allowed, Lists, TrainingData, Users
+from kgrec.models.data.queries import SCORES_PER_BATCH, padded
 from kgrec.models.errors import KgrecError
-from kgrec.models.evaluation.ranking import user_batches
 from kgrec.models.graph import Graph
+from kgrec.models.numerics.neighbours import list_matrix
 from kgrec.models.numerics.topk import NO_ITEM, best_items
 from kgrec.models.serving.similarity import Likeness
 
 NEIGHBOURS = 5
 SHARPNESS = 3
 """A neighbour weighs as this power of its likeness, so that a near twin decides."""
+FEW_NEW = 64
+"""So many new items are all scored for each list."""
 
 
 def with_new_items(trained: Bundle, likeness: Likeness) -> Bundle:
@@ -42,7 +47,7 @@ class Extended(Model[Any]):
         self.inner, self.n_trained, n_items = trained.model, len(trained.trend), len(likeness.catalogue.items)
         self.n_relations = len(likeness.catalogue.relations)
         new, nearest, shares = np.arange(self.n_trained, n_items), [], []
-        for span in user_batches(len(new), n_items):
+        for span in spans(len(new), SCORES_PER_BATCH // n_items):
             alike = likeness.to(sparse_matrix(np.arange(len(new[span])), new[span], (len(new[span]), n_items)))
             alike = alike[:, : self.n_trained] * trained.readable
             nearest.append(best_items(alike, NEIGHBOURS))
@@ -78,23 +83,35 @@ class Extended(Model[Any]):
     def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
         if type(self.inner).retrieve is Model.retrieve:
             return super().retrieve(users, k, allowed)
-        old, new = (
-            Allowed(allowed.barred[:, span], None if allowed.items is None else allowed.items[span])
-            for span in (slice(self.n_trained), slice(self.n_trained, None))
-        )
-        known = self._trained(users)
-        found = self.inner.retrieve(known, min(k, self.n_trained), old)
-        wanted = np.arange(len(self.weights)) if new.items is None else np.flatnonzero(new.items)
-        scores = np.full((len(users), len(self.weights)), -np.inf, np.float32)
-        if len(wanted):
-            asked, places = np.unique(self.neighbours[wanted], return_inverse=True)
-            theirs = self.inner.score_candidates(known, np.tile(asked, (len(users), 1)))
-            scores[:, wanted] = (theirs[:, places.reshape(len(wanted), -1)] * self.weights[wanted]).sum(-1)
-        late = new.best(scores, k)
-        items = np.hstack([found.items, np.where(late.items == NO_ITEM, NO_ITEM, late.items + self.n_trained)])
-        scores = np.hstack([found.scores, late.scores])
-        order = np.argsort(-scores, axis=1, kind="stable")[:, :k]
-        return Lists(np.take_along_axis(items, order, 1), np.take_along_axis(scores, order, 1))
+        known, flags, k_old = self._trained(users), allowed.items, min(k, self.n_trained)
+        old = Allowed(allowed.barred[:, : self.n_trained], None if flags is None else flags[: self.n_trained])
+        found = self.inner.retrieve(known, k_old, old)
+        wanted = np.arange(len(self.weights)) if flags is None else np.flatnonzero(flags[self.n_trained :])
+
+        def with_new(rows: Array, new: Array) -> tuple[Array, Array]:
+            """What was found for those rows, and [rows, places] new items, which count from 0."""
+            items = np.where(new == NO_ITEM, NO_ITEM, new + self.n_trained)
+            scores = self.score_candidates(users[rows], items.clip(self.n_trained)) if new.size else new.astype("f4")
+            return np.hstack([found.items[rows], items]), np.hstack([found.scores[rows], scores])
+
+        if len(wanted) <= FEW_NEW:
+            return allowed.best_among(*with_new(np.arange(len(users)), np.tile(wanted, (len(users), 1))), k)
+        is_neighbour, followers = np.zeros(self.n_trained, bool), self._followers
+        is_neighbour[self.neighbours[wanted]] = True
+
+        def shortlist(rows: Array, width: int) -> tuple[Array, Array, Array]:
+            """A mean is at most its largest term, so the best new items are beside the best of their neighbours."""
+            anything = Allowed(csr_array((len(rows), self.n_trained), dtype=np.float32), is_neighbour)
+            best, scores = self.inner.retrieve(known[rows], min(width, self.n_trained), anything)
+            new = padded(list_matrix(best, np.ones(1), self.n_trained) @ followers)[0]
+            return *with_new(rows, new), scores[:, -1]
+
+        return allowed.best_of_shortlists(shortlist, k)
+
+    @cached_property
+    def _followers(self) -> csr_array:
+        """[n_trained, n_new]: the new items that each is a neighbour of."""
+        return list_matrix(self.neighbours, self.weights, self.n_trained).T.tocsr()
 
     def relation_weights(self, user: Users) -> Array | None:
         weights = self.inner.relation_weights(self._trained(user))

@@ -1,7 +1,8 @@
 """From standing rules and a request's own to the `Rules` that choose a list."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial, reduce
 from numbers import Integral
 
 import numpy as np
@@ -36,6 +37,7 @@ class RuleBook:
         self.editions = lookup.catalogue.editions
         self._meeting = lru_cache(REMEMBERED)(attributes.meeting)
         self._caps = lru_cache(REMEMBERED)(partial(_caps, attributes))
+        self._boosts = lru_cache(REMEMBERED // 4)(partial(_boosts, self._meeting))  # Each is eight times as large.
 
     def wanted(self, k: int, only: Names | None, exclude: Names, options: ListOptions) -> Wanted:
         if not isinstance(k, Integral) or k < 1:
@@ -48,17 +50,19 @@ class RuleBook:
             allowed = allowed & self._meeting(options.where)
         if only is not None:
             candidates = self.lookup.find_all(only, "candidate")
-            allowed = allowed & (np.bincount(candidates.numbers, minlength=len(allowed)) > 0)
+            allowed, among = np.zeros_like(allowed), allowed
+            allowed[candidates.numbers] = among[candidates.numbers]
             notes = candidates.notes + notes
         if not allowed.any():
             notes += ("No available item meets the rules.",)
         limits = tuple(sorted({*self.standing.max_per.items(), *options.max_per.items()}))
+        boosts = (*self.standing.boost.items(), *options.boost.items())
         rules = Rules(
             self.editions,
             self.repeats if options.repeats is None else options.repeats,
             None if allowed.all() else allowed,
             self._caps(limits) if limits else None,
-            self._boosts([*self.standing.boost.items(), *options.boost.items()]),
+            self._boosts(boosts) if boosts else None,
         )
         return Wanted(k, rules, options, notes)
 
@@ -77,13 +81,14 @@ class RuleBook:
         return self._without(allowed, excluded), tuple(f"rules.exclude: {note}" for note in excluded.notes)
 
     def _without(self, allowed: Array, excluded: Found) -> Array:
-        works = self.editions.works
-        return allowed & ~np.isin(works, works[excluded.numbers]) if len(excluded.numbers) else allowed
+        if len(excluded.numbers):
+            allowed = allowed.copy()
+            allowed[self.editions.of(excluded.numbers)] = False
+        return allowed
 
-    def _boosts(self, boosts: list[tuple[str, float]]) -> Array | None:
-        if not boosts:
-            return None
-        return np.prod([np.where(self._meeting(condition), factor, 1.0) for condition, factor in boosts], axis=0)
+
+def _boosts(meeting: Callable[[str], Array], boosts: tuple[tuple[str, float], ...]) -> Array:
+    return reduce(np.multiply, (np.where(meeting(condition), factor, 1.0) for condition, factor in boosts))
 
 
 def _caps(attributes: Attributes, limits: tuple[tuple[str, int], ...]) -> Caps:

@@ -8,11 +8,15 @@ from scipy.sparse import csr_array
 from kgrec.models.arrays import Array, sparse_matrix
 from kgrec.models.data.catalogue import Catalogue
 from kgrec.models.data.words import item_texts, word_vectors
+from kgrec.models.numerics.index import is_large
+from kgrec.models.numerics.products import dense_product, inner_products, product_at
+from kgrec.models.numerics.topk import FEW_SCORES
 
 GRAPH_WEIGHT = 0.3
 """Where similar items best predicted validation likes, on both MovieLens and Amazon ratings."""
 PRIOR_LIKES = 5
 PRIOR_WORDS = 0.25
+MOST_TERMS, SAMPLED_ENTRIES = 50_000, 256
 
 
 class ShrunkCosine:
@@ -25,8 +29,28 @@ class ShrunkCosine:
 
     def of(self, row: int) -> Array:
         """[n_rows]."""
-        span = slice(*self.rows.indptr[row : row + 2])
-        return self.rows.data[span] @ self.columns[self.rows.indices[span]]
+        return self.to(self._row(row))[0]
+
+    def to(self, profiles: csr_array) -> Array:
+        """[batch, n_rows], for [batch, columns] sums of rows."""
+        if profiles.shape[0] * self.rows.shape[0] <= FEW_SCORES:
+            return (profiles @ self.columns).toarray()
+        return dense_product(profiles, self.columns)
+
+    def between(self, row: int, others: Array) -> Array:
+        """`of(row)[others]`. On a large catalogue, where the rows are very long, it is estimated from a sample."""
+        if not is_large(self.rows.shape[0]):
+            return self.of(row)[others]
+        own, starts = self._row(row), self.rows.indptr
+        if own.nnz + (starts[others + 1] - starts[others]).sum() <= MOST_TERMS:
+            return inner_products(own, self.rows, others[None])[0]
+        step = max(1, -(-own.nnz // SAMPLED_ENTRIES))
+        return step * product_at(self._row(row, step), self.columns, others[None])[0]
+
+    def _row(self, row: int, step: int = 1) -> csr_array:
+        span = slice(self.rows.indptr[row], self.rows.indptr[row + 1], step)
+        data, indices = self.rows.data[span].copy(), self.rows.indices[span].copy()
+        return csr_array((data, indices, np.array([0, len(data)], indices.dtype)), (1, self.rows.shape[1]))
 
 
 class Likeness:
@@ -55,12 +79,11 @@ class Likeness:
 
     def to(self, histories: csr_array) -> Array:
         """[batch, n_items]: the sum of both cosines, over each history's items."""
-        by_facts, by_words = ((histories @ each.rows @ each.columns).toarray() for each in (self.facts, self.words))
+        by_facts, by_words = (each.to(histories @ each.rows) for each in (self.facts, self.words))
         return by_facts + by_words
 
-    def of(self, item: int) -> Array:
-        """[n_items]."""
-        return self.facts.of(item) + self.words.of(item)
+    def between(self, item: int, others: Array) -> Array:
+        return self.facts.between(item, others) + self.words.between(item, others)
 
     def has_neighbours(self, items: Array) -> bool:
         return bool(len(items) and (self.facts.rows[items].nnz or self.words.rows[items].nnz))
@@ -77,10 +100,16 @@ class Similarity:
         self.tastes = ShrunkCosine(likers.astype(np.float32), PRIOR_LIKES)
         self.likeness, self.n_trained = likeness, n_trained
 
-    def shares(self, item: int) -> tuple[Array, Array]:
-        """Each item's [n_items] similarity to `item`, from 0 to 1, and the part of it that facts and words carry."""
-        by_graph, tastes = GRAPH_WEIGHT * self.likeness.facts.of(item), self.tastes.of(item)
-        first = self.n_trained if tastes[item] else 0
-        if first < len(by_graph):
-            by_graph[first:] += GRAPH_WEIGHT * self.likeness.words.of(item)[first:]
-        return by_graph + (1 - GRAPH_WEIGHT) * tastes, by_graph
+    def shares(self, item: int, others: Array | None = None) -> tuple[Array, Array]:
+        """The similarity to `item` of `others`, or of all, from 0 to 1, and the part that facts and words carry."""
+
+        def by(cosine: ShrunkCosine) -> Array:
+            return cosine.of(item) if others is None else cosine.between(item, others)
+
+        by_graph, starts = by(self.likeness.facts), self.tastes.rows.indptr
+        first = self.n_trained if starts[item + 1] > starts[item] else 0
+        if first < self.tastes.rows.shape[0]:
+            worded = np.s_[first:] if others is None else others >= first
+            by_graph[worded] += by(self.likeness.words)[worded]
+        by_graph *= GRAPH_WEIGHT
+        return by_graph + (1 - GRAPH_WEIGHT) * by(self.tastes), by_graph

@@ -45,7 +45,7 @@ from torch import Tensor, nn
 from kgrec.models.arrays import Array, State, as_pairs
 from kgrec.models.contract import Model, Run
 from kgrec.models.data import TrainingData, Users
-from kgrec.models.data.queries import Allowed, Lists, first_width
+from kgrec.models.data.queries import Allowed, Lists
 from kgrec.models.errors import KgrecError
 from kgrec.models.graph import Graph
 from kgrec.models.numerics.index import VectorIndex, is_large
@@ -60,8 +60,6 @@ from kgrec.models.training.tensors import indices, table
 S = TypeVar("S", bound=TrainingSettings)
 N = TypeVar("N", bound=Network)
 
-WIDEST_SHORTLIST = 16
-"""As a multiple of the first."""
 _indexing = Lock()
 
 
@@ -157,7 +155,7 @@ class NeuralModel(Model[S], Generic[S, N]):
             gains = rest(rows, items).numpy(force=True)
             return items, products + gains, products[:, -1] + gains.max(1)
 
-        return allowed.best_of_shortlists(shortlist, k, WIDEST_SHORTLIST * first_width(k))
+        return allowed.best_of_shortlists(shortlist, k)
 
     def _index(self, n_items: int) -> VectorIndex | None:
         with _indexing:

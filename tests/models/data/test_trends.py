@@ -58,3 +58,9 @@ def test_the_trend_follows_the_season_where_popularity_does_not():
     coming = np.bincount(dataset.rows.items[(dataset.parts > 0) & (dataset.rows.labels == 1)], minlength=120)
     timeless = replace(data, traits=replace(data.traits, timed=False))
     assert np.corrcoef(data.trend, coming)[0, 1] > np.corrcoef(timeless.trend, coming)[0, 1] + 0.2
+
+
+def test_one_row_from_the_far_future_does_not_move_the_moment_of_asking():
+    data = planted_log().training
+    stray = Interactions.of(np.zeros(1), 1, np.array([4]), data.end + 9000 * DAY)
+    assert replace(data, anonymous=stray).end == replace(data, anonymous=stray.where(np.array([False]))).end

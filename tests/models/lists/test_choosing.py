@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
@@ -29,8 +30,9 @@ def plainly_chosen(scores, events, k, works, repeats, allowed, groups, most, boo
     n_works=st.sampled_from([2, 8, 300, None]),
     n_groups=st.sampled_from([0, 0, 2, 9]),
     boost=st.sampled_from([1, 1, 0.1, 3, 1000]),
+    is_large=st.booleans(),
 )
-def test_lists_are_those_of_a_plain_loop(seed, k, repeats, n_works, n_groups, boost):
+def test_lists_are_those_of_a_plain_loop(seed, k, repeats, n_works, n_groups, boost, is_large):
     random, n_items = np.random.default_rng(seed), 300
     groups = random.integers(n_works, size=n_items) if n_works else np.arange(n_items)
     works = np.array([np.flatnonzero(groups == group)[0] for group in groups])
@@ -50,7 +52,10 @@ def test_lists_are_those_of_a_plain_loop(seed, k, repeats, n_works, n_groups, bo
     boosts = np.where(random.random(n_items) < random.choice([0.05, 0.95]), boost, 1.0)
     caps = Caps(csr_array(groups), most) if n_groups else None
     rules = Rules(Editions(works), repeats, allowed, caps, None if boost == 1 else boosts)
-    lists = choose_lists(retrieve, users, past, k, rules)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("kgrec.models.numerics.index.LARGE_CATALOGUE", 10 if is_large else n_items)
+        patch.setattr("kgrec.models.lists.choosing.MOST_BARRED", 3)
+        lists = choose_lists(retrieve, users, past, k, rules)
     for user, (listed, values) in enumerate(zip(*lists, strict=True)):
         events = zip(items[owners == user], weights[owners == user], strict=True)
         expected = plainly_chosen(scores[user], events, k, works, repeats, allowed, groups, most, boosts)

@@ -135,3 +135,10 @@ def test_a_rating_beyond_the_stars_is_refused():
     assert EventTypes(LogTraits()).typed(Event("i", rating=80)).rating == 80
     with pytest.raises(KgrecError, match="highest is 5"):
         stars.typed(Event("i", rating=10))
+
+
+def test_a_view_undoes_no_dislike_but_a_purchase_does():
+    shop = Recommender(shop_bundle("buy-again", repeats=True))
+    session = [{"item": "i002", "event": name} for name in ("dislike", "view", "purchase", "view")]
+    listed = ["i002" in ids(shop.recommend("u003", k=200, session=session[:length])) for length in (1, 2, 3, 4)]
+    assert listed == [False, False, True, True]

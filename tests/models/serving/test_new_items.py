@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from kgrec.models import Recommender
+from kgrec.models.contract import Model
 from kgrec.models.serving.current_catalogue import current_catalogue
 from tests.support.shop import ids, item_tables, shop_bundle, shop_items
 
@@ -53,16 +54,17 @@ def test_a_new_item_has_similar_items_and_counts_in_a_history(shop):
     assert shop.explain(item="worded", liked=["i004", "i010"]).reasons[0].text.endswith("described in similar words")
 
 
-def test_a_model_that_retrieves_by_itself_gives_the_same_lists(shop):
-    class Indexed(type(shop_bundle().model)):
-        def retrieve(self, users, k, allowed):
-            return super().retrieve(users, k, allowed)
+@pytest.mark.parametrize("few", [0, 64])
+def test_retrieval_gives_the_lists_of_the_dense_scores(shop, monkeypatch, few):
+    class Dense(type(shop_bundle().model)):
+        retrieve = Model.retrieve
 
+    monkeypatch.setattr("kgrec.models.serving.new_items.FEW_NEW", few)
     model = copy(shop_bundle().model)
-    model.__class__ = Indexed
-    indexed = with_new(replace(shop_bundle(), model=model))
+    model.__class__ = Dense
+    dense = with_new(replace(shop_bundle(), model=model))
     for rules in ({"k": 200}, {"k": 3, "where": "brand = 'Cobalt'"}, {"only": ["odd", "twin"]}, {"only": "i001"}):
-        assert indexed.tables(**rules).read_all() == shop.tables(**rules).read_all()
+        assert dense.tables(**rules).read_all() == shop.tables(**rules).read_all()
 
 
 def test_stock_prices_and_withdrawals_apply_without_new_indexes():
