@@ -37,7 +37,8 @@ def _learning(outcomes: Sequence[Outcome], figure: str, title: str) -> Panel:
         for number, (outcome, curve) in enumerate(zip(outcomes, curves, strict=True))
         if len(curve)
     ]
-    return Panel("lines", title, series, "Epoch")
+    # A lone line gets no legend.
+    return Panel("lines", f"{title}: {series[0].name}" if len(series) == 1 else title, series, "Epoch")
 
 
 def slice_tables(outcomes: Sequence[Outcome], reader: OutcomeReader) -> list[Table]:

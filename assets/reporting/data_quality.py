@@ -21,7 +21,8 @@ def funnel_section(store: Store, outputs: Mapping[str, Output]) -> Section:
         Column("rows_out", "Rows out", COUNT),
         Column("dropped", "Dropped, and why"),
     ]
-    stages = Table("funnel", "Rows through each stage", columns, funnel(store, outputs).to_pylist())
+    note = "A stage may also add rows, as splits adds the sampled negatives."
+    stages = Table("funnel", "Rows through each stage", columns, funnel(store, outputs).to_pylist(), note)
     return Section("Data funnel", [stages])
 
 

@@ -17,6 +17,7 @@ from kgrec.assets.tables import read_table, table_batches
 
 SURE_SCORE = 0.95
 NEEDS_QUOTES = re.compile(r'[,"\r\n]')
+ORDER_NOTE = "The most rated come first. Where a line says ENTITY, put the right entity's id there."
 ITEM_COLUMNS = [Column("title", "Item", detail="item"), Column("ratings", "Ratings", COUNT)]
 
 
@@ -73,13 +74,13 @@ def _doubtful(links: pd.DataFrame) -> Table:
     columns = [
         *ITEM_COLUMNS,
         Column("name", "Linked to", detail="entity"),
-        Column("score", "Score", ".2f"),
+        Column("score", "Score", ".3f"),
         Column("runner_up_name", "Runner-up", detail="runner_up"),
-        Column("runner_up_score", "Its score", ".2f"),
-        Column("line_for_none", "Line for no entity, and for the runner-up", detail="line"),
+        Column("runner_up_score", "Its score", ".3f"),
+        Column("line_for_none", "Line for no entity, and for another", detail="line"),
     ]
-    title, note = f"Doubtful links: {len(links):,}", f"Every title match that scores under {SURE_SCORE}."
-    note += " The most rated come first."
+    title, note = f"Doubtful links: {len(links):,}", f"Every title match that scores under {SURE_SCORE}. "
+    note += ORDER_NOTE
     return LinkTable("doubtful-links", title, columns, _rows(links[:MOST_ROWS]), note, searchable=True, links=links)
 
 
@@ -88,10 +89,10 @@ def _unlinked(links: pd.DataFrame) -> Table:
         *ITEM_COLUMNS,
         Column("status", "Status", detail="entity"),
         Column("runner_up_name", "Nearest entity", detail="runner_up"),
-        Column("runner_up_score", "Its score", ".2f"),
-        Column("line", "Line that links them"),
+        Column("runner_up_score", "Its score", ".3f"),
+        Column("line", "Line that links it"),
     ]
-    title, note = f"Items without an entity: {len(links):,}", "The most rated come first."
+    title, note = f"Items without an entity: {len(links):,}", ORDER_NOTE
     return LinkTable("unlinked-items", title, columns, _rows(links[:MOST_ROWS]), note, searchable=True, links=links)
 
 
@@ -103,7 +104,7 @@ def _rows(links: pd.DataFrame) -> list[Row]:
             "name": _dated(row["name"], row["entity_year"]),
             "runner_up_name": _dated(row["runner_up_name"], row["runner_up_year"]),
             "runner_up_score": row["runner_up_score"] if row["runner_up"] else None,
-            "line": _line(row["item"], row["runner_up"]) if row["runner_up"] else "",
+            "line": _line(row["item"], row["runner_up"] or "ENTITY"),
             "line_for_none": _line(row["item"], "none"),
         }
         for row in records(links)

@@ -45,7 +45,7 @@ def protocol_section(dataset: Dataset, counts: Mapping[str, int]) -> Section:
         "another edition of it.",
     ]
     if left_out := counts["users with no training positive, left out"]:
-        sentences.append(f"So are {left_out:,} users with no training positive.")
+        sentences.append(f"Also left out, as they have no training positive: {left_out:,} users.")
     return Section("How it was tested", [_parts_table(dataset)], " ".join(sentences))
 
 
