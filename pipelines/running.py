@@ -60,8 +60,8 @@ def run_dataset(project: Project, dataset: str, until: Sequence[str] = (), overr
         )
         failures = [] if result.success else failure_messages(instance, result.run_id)
         is_refused = not result.success and bool(refused_datasets(instance, run_id))
-    if any(sign in failure for failure in failures for sign in INTERRUPTIONS):
-        raise KeyboardInterrupt  # Dagster caught the Ctrl-C, to record the run as failed.
+    if not (result.success or failures) or any(sign in failure for failure in failures for sign in INTERRUPTIONS):
+        raise KeyboardInterrupt  # Dagster caught the Ctrl-C or the UI's Terminate, to record it.
     if is_refused and (trouble := call_on_failure(project, dataset, run_id, failures)):
         failures.append(trouble)
     events = (*result.get_asset_materialization_events(), *result.get_asset_observation_events())

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from kgrec.assets.locking import home_lock
 from kgrec.assets.orchestration.source_files import file_changes
+from kgrec.assets.orchestration.termination import interrupted_once_terminated
 from kgrec.assets.plan.graph import Plan, plan_stages
 from kgrec.assets.processes import PROCESS_TAG, has_ended, process_name
 from kgrec.assets.project import load_project
@@ -50,7 +51,7 @@ class ProjectResource(dg.ConfigurableResource):
         config = Path(self.config)
         home_overrides = [override for override in self.overrides if override.partition("=")[0].strip() == "home"]
         project = load_project(config, home_overrides)
-        with home_lock(project.home):
+        with interrupted_once_terminated(context.instance, context.run.run_id), home_lock(project.home):
             fail_abandoned_runs(context.instance)
             # A step is credited with the files as they were last noted before it began.
             for change in file_changes(project, context.instance):

@@ -17,7 +17,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.manual import ROOT
-from tests.support.projects import KGREC
+from tests.support.projects import KGREC, Folder
 from tests.support.servers import free_port, running, wait_until
 from tests.support.stores import s3_server
 
@@ -28,7 +28,25 @@ spark = {{ master = "spark://127.0.0.1:{spark}", memory = "512m" }}
 
 [datasets.shop]
 ratings = {{ path = "ratings.csv" }}
-models = ["popularity"]
+models = ["held.model:Held"]
+"""
+HELD_MODEL = """\
+import time
+from pathlib import Path
+
+from kgrec.models.baselines.popularity import Popularity
+
+HOLD = Path(__file__).parents[1] / "hold"
+
+
+class Held(Popularity):
+    name = "held"
+
+    def fit(self, data, run):
+        while data.valid is None and HOLD.exists():  # The refit, which is the last thing before promotion.
+            HOLD.with_name("waiting").touch()
+            time.sleep(0.1)
+        super().fit(data, run)
 """
 QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
@@ -42,6 +60,8 @@ def project():
         (folder / "kgrec.toml").write_text(SETTINGS.format(mlflow=free_port(), spark=free_port()))
         rows = [f"u{user},i{(user + step**2) % 47}\n" for user in range(80) for step in range(12)]
         (folder / "ratings.csv").write_text("".join(["user,item\n", *rows]))
+        (folder / "held").mkdir()
+        (folder / "held" / "model.py").write_text(HELD_MODEL)
         yield folder
 
 
@@ -77,13 +97,21 @@ def materialize_all(address):
         expect(page.get_by_text("Launched run")).to_be_visible(timeout=120_000)
 
 
-def endings(address):
-    query = {"query": "{ runsOrError { ... on Runs { results { status } } } }"}
-    runs = httpx.post(f"{address}/graphql", json=query, timeout=120).json()["data"]["runsOrError"]["results"]
-    return {run["status"] for run in runs} & {"SUCCESS", "FAILURE"}
+def ask(address, query):
+    return httpx.post(f"{address}/graphql", json={"query": query}, timeout=120).json()["data"]
 
 
-def test_a_launch_in_the_browser_ends_with_a_champion_that_is_served_from_s3(project, tmp_path, monkeypatch):
+def last_run(address):
+    return ask(address, "{ runsOrError(limit: 1) { ... on Runs { results { id status } } } }")["runsOrError"][
+        "results"
+    ][0]
+
+
+def ending(address):
+    return {last_run(address)["status"]} & {"SUCCESS", "FAILURE", "CANCELED"}
+
+
+def test_a_launch_in_the_browser_can_be_terminated_and_then_gives_a_champion_from_s3(project, tmp_path, monkeypatch):
     if not shutil.which("chromium") or not (shutil.which("initdb") or Path("/usr/lib/postgresql").exists()):
         pytest.skip("it needs Chromium and PostgreSQL's server")
     with s3_server(tmp_path) as credentials:
@@ -94,8 +122,19 @@ def test_a_launch_in_the_browser_ends_with_a_champion_that_is_served_from_s3(pro
         s3.create_bucket(Bucket="models")
 
         with deployment(project, {**credentials, "KGREC_ARTIFACTS": "s3://models/shop"}) as address:
+            (project / "hold").touch()
             materialize_all(address)
-            assert wait_until(lambda: endings(address), pause=3) == {"SUCCESS"}
+            wait_until(lambda: (project / "waiting").exists() or ending(address), pause=3)
+            run = last_run(address)["id"]
+            answer = ask(address, f'mutation {{ terminateRun(runId: "{run}") {{ __typename }} }}')
+            assert answer["terminateRun"]["__typename"] == "TerminateRunSuccess"
+            assert wait_until(lambda: ending(address), pause=1) == {"CANCELED"}
+            (project / "hold").unlink()
+            assert set(Folder(project, "shop").registry.aliases()) == {"held"}
+
+            again = f'reexecutionParams: {{ parentRunId: "{run}", strategy: ALL_STEPS }}'
+            ask(address, f"mutation {{ launchRunReexecution({again}) {{ __typename }} }}")
+            assert wait_until(lambda: ending(address), pause=3) == {"SUCCESS"}
             # It has no S3 credentials: the model comes through MLflow.
             port, environment = free_port(), {**os.environ, "AWS_EC2_METADATA_DISABLED": "true"}
             environment["AWS_ENDPOINT_URL"] = credentials["AWS_ENDPOINT_URL"]

@@ -53,11 +53,16 @@ def test_kill_9_at_every_stage_loses_nothing(shop):
         assert all(run.is_finished for run in instance.get_runs())
 
 
-def test_ctrl_c_ends_a_run_quietly(shop):
+@pytest.mark.parametrize("how", ["Ctrl-C", "Terminate in the UI"])
+def test_an_interrupted_run_ends_quietly(shop, how):
     slow = ('--set=models=["bpr"]', "--set=params.bpr.epochs=100000", "--set=params.bpr.patience=0")
     with shop.started("run", *slow, stderr=subprocess.PIPE, text=True) as process:
         wait_until(lambda: list(shop.project.home.glob("checkpoints/shop/bpr.*")))
-        os.killpg(process.pid, signal.SIGINT)
+        if how == "Ctrl-C":
+            os.killpg(process.pid, signal.SIGINT)
+        else:
+            with open_instance(shop.project) as instance:
+                instance.run_coordinator.cancel_run(instance.get_runs(limit=1)[0].run_id)
         assert "Error" not in process.communicate()[1]
     assert process.returncode == 130
 
