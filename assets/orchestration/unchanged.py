@@ -16,7 +16,8 @@ NO_MATERIALISATION = {"__source_asset_observation__": True}
 def is_on_record(context: dg.AssetExecutionContext, output: Output) -> bool:
     """Whether Dagster's last materialisation is this output, from today's inputs. If not, it would stay "Unsynced"."""
     key = context.asset_key
-    parents = context.assets_def.asset_deps[key]
+    # An output that is kept from earlier data is rightly shown as out of step with today's.
+    parents = () if output.kept_for else context.assets_def.asset_deps[key]
     events = context.instance.get_latest_materialization_events([key, *parents])
     tags = {each: event.asset_materialization.tags or {} for each, event in events.items() if event}
     expected = {DATA_VERSION_TAG: output.digest, CODE_VERSION_TAG: output.recipe}

@@ -1,4 +1,4 @@
-"""The report between two comparisons: the last one's figures, with today's champion, forward test and funnel."""
+"""The report between two comparisons: the last one's figures, with today's champion, forward test, links and funnel."""
 
 import json
 from collections.abc import Mapping
@@ -16,7 +16,9 @@ from kgrec.assets.promotion.forward import read_history
 from kgrec.assets.promotion.standing import FORWARD_TEST
 from kgrec.assets.reporting.champion import forward_section, serving_headline
 from kgrec.assets.reporting.data_quality import funnel_section
+from kgrec.assets.reporting.links import LINKS_TITLE, links_section
 from kgrec.assets.reporting.page import Headline, Hint, Page, Section
+from kgrec.assets.stages.stage import Inputs
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.store import Output
 from kgrec.assets.tracking.registry import CHAMPION
@@ -25,20 +27,23 @@ FILE = "page.json"
 
 
 def keep_page(page: Page, out: Path) -> None:
-    """Less its warnings, which may quote a row."""
+    """Less its warnings, which may quote a row, and its links, which are long and are always today's."""
 
     def plain(value: Any) -> Any:
         return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
 
-    (out / FILE).write_text(json.dumps(asdict(replace(page, warnings=[])), default=plain))
+    sections = [Section(LINKS_TITLE, []) if each.title == LINKS_TITLE else each for each in page.sections]
+    (out / FILE).write_text(json.dumps(asdict(replace(page, sections=sections, warnings=[])), default=plain))
 
 
-def kept_page(workspace: Workspace, outputs: Mapping[str, Output]) -> Page:
+def kept_page(workspace: Workspace, outputs: Mapping[str, Output], inputs: Inputs) -> Page:
     """`outputs` are the champion's and all that it was made from."""
     champion = outputs[CHAMPION].summary.counts
     headlines = [serving_headline(workspace.registry.aliased(CHAMPION), champion), *comparison_headlines(champion)]
     days = read_history(outputs[FORWARD_TEST].folder).to_pylist()
     sections = [forward_section(days), funnel_section(workspace.store, outputs)]
+    if workspace.settings.graph:
+        sections.append(links_section(inputs))
     if (page := _last_page(workspace, outputs)) is None:
         hint = Hint("For every model's figures, run:", f"kgrec run {workspace.name} --set {COMPARE_NOW}")
         page = Page(workspace.name, "", headlines, [Section("Leaderboard", [hint]), *sections])
@@ -59,7 +64,7 @@ def comparison_headlines(champion: Mapping[str, Any]) -> list[Headline]:
         return []
     detail = (
         f"The next comparison is due {champion[NEXT]}. Until then, each retraining refits the champion's recipe on the "
-        "newest rows, and renews only what is serving, its figures in service and the data funnel on this page."
+        "newest rows, and renews only what is serving, its figures in service, any links and the funnel here."
     )
     return [Headline("Models compared on events until", champion[UNTIL], detail)]
 

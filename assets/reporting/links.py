@@ -15,6 +15,7 @@ from kgrec.assets.reporting.table import COUNT, MOST_ROWS, SHARE, Column, Row, T
 from kgrec.assets.stages.stage import Inputs
 from kgrec.assets.tables import read_table, table_batches
 
+LINKS_TITLE = "Link quality"
 SURE_SCORE = 0.95
 NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 ORDER_NOTE = "The most rated come first. Where a line says ENTITY, put the right entity's id there."
@@ -44,7 +45,7 @@ def links_section(inputs: Inputs) -> Section:
         "An item gets the facts of the entity that it is linked to. To correct a link, add its line to the link table: "
         "a CSV file with the header item,entity, which the dataset's setting 'links' names."
     )
-    return Section("Link quality", [table for table in tables if table.rows], lead)
+    return Section(LINKS_TITLE, [table for table in tables if table.rows], lead)
 
 
 def _read_links(inputs: Inputs) -> pd.DataFrame:

@@ -39,7 +39,7 @@ def write_report(workspace: Workspace, graph_fits: Collection[str], inputs: Inpu
     with registry.tracked("report", {}, workspace.data_tags(inputs)) as run:
         outputs = shown_outputs(workspace.store)
         is_kept = any(outputs[model].kept_for for model in workspace.settings.models)
-        page = kept_page(workspace, outputs) if is_kept else build_page(workspace, graph_fits, inputs)
+        page = kept_page(workspace, outputs, inputs) if is_kept else build_page(workspace, graph_fits, inputs)
         for table in page.tables:
             table.write(out, table.name)
         registry.client.log_artifacts(run.run_id, str(out), "tables")

@@ -25,6 +25,7 @@ from kgrec.models.data.dataset import Part
 from kgrec.models.errors import KgrecError
 from kgrec.models.evaluation.estimates import mean_over_users
 from kgrec.models.testing.planted import planted_dataset, planted_log
+from tests.support.days import Shop, until
 from tests.support.stage_outputs import store
 from tests.support.stored import bring_up, stored_workspace
 
@@ -280,6 +281,16 @@ def test_each_champions_score_on_later_events_is_plotted_beside_trending():
     ]
     assert b"Nov" in image(chart.panels, "svg")
     assert [str(row[-1]) for row in by_day.cells()] == ["+0.1500 ± 0.0500", "+0.2000 ± 0.0500"]
+
+
+def test_between_comparisons_the_links_are_todays(tmp_path):
+    shop = Shop(tmp_path, 'models = ["popularity"]\ngraph.path = "graph.nt"\npromotion.compare_under_rows = 0')
+    for day in (92, 93):
+        shop.run("promotion.compare_after_change=1", data=until(day))
+        report = bring_up(shop.workspace, "report")[0]
+    assert shop.workspace.store.require("popularity").kept_for
+    n_listed = sum(table(report, name)["ratings"].sum() for name in ("doubtful-links", "unlinked-items"))
+    assert n_listed == len(stored(shop.workspace, "ratings", "ratings"))
 
 
 def test_a_winner_that_left_the_models_is_still_reported(tmp_path):
