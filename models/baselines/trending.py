@@ -15,7 +15,6 @@ from kgrec.models.evaluation.objective import validation_score
 from kgrec.models.graph import Graph
 from kgrec.models.numerics.index import is_large
 from kgrec.models.numerics.search import climb
-from kgrec.models.numerics.topk import FEW_SCORES
 from kgrec.models.settings import Between, StrictSettings
 
 
@@ -68,7 +67,7 @@ class Trending(Model[TrendingSettings]):
         (fading, latest), moments, densely = self._counts(), self._moments(users), super().retrieve
         if fading.is_over(moments):
             return allowed.best_of_sum(latest, k)
-        if len(users) * users.n_items <= FEW_SCORES and not is_large(users.n_items):
+        if not is_large(users.n_items):
             return densely(users, k, allowed)
 
         def leaders(rows: Array, width: int) -> tuple[Array, Array, Array]:

@@ -111,7 +111,7 @@ class Allowed:
     def mask(self, scores: Array) -> Array:
         """Overwrite the [batch, n_items] scores of all other items with -inf."""
         if self.items is not None:
-            np.copyto(scores, -np.inf, where=~self.items)
+            scores += np.array([-np.inf, 0], np.float32).take(self.items)  # Far quicker than a masked copy.
         scores[entry_rows(self.barred), self.barred.indices] = -np.inf
         return scores
 

@@ -57,8 +57,8 @@ class Timeline:
                 self._latest[key] = self.counts(*key).astype(np.float32)[None]
             return self._latest[key], rows
         table, counts, start = np.empty((len(ends), self.n_items), np.float32), np.zeros(self.n_items, np.float32), 0
-        for row, n_likes in enumerate(ends):
-            if (end := len(without_late_strays(self.times[:n_likes]))) > start:
+        for row, (n_likes, end) in enumerate(zip(ends.tolist(), usual_sizes(self.times, ends).tolist(), strict=True)):
+            if end > start:
                 fading = np.exp2((self.times[max(start - 1, 0) : end] - self.times[end - 1]) / (half_life * DAY))
                 counts *= fading[0]
                 np.add.at(counts, self.items[start:end], fading[start - end :].astype(np.float32))

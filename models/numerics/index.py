@@ -18,8 +18,8 @@ BAND_GROWTH = 4
 NARROW_SHARE = 1 / 32
 """A filter that allows no more of the items than this has them all read."""
 FIRST_CELLS = 16
-OPTIMISM = 3.0
-"""A cell promises its mean score and this many deviations."""
+OPTIMISM = 5.0
+"""A cell promises its mean score and this many deviations. With 3, poorly clustered vectors lose 6% of the top ten."""
 LEAST_PLACES = 24
 SETTLED_SHARE = 0.02
 SCORES_PER_PASS = 1_000_000
@@ -37,8 +37,8 @@ def is_large(n_items: int) -> bool:
 class VectorIndex:
     """An inverted file, built at the first search that needs it. Threads may share it.
 
-    A query reads the head, and then the most promising cells, twice as many each round, until a round adds next to
-    nothing to its best. So the effort follows the query, the filter and how well the vectors cluster.
+    A query reads the head, and then the most promising cells, twice as many each round. It stops when a round adds next
+    to nothing to its best and no cell promises to. So the effort follows the query, the filter and the vectors.
     """
 
     def __init__(self, vectors: Array, typical: Array | None = None) -> None:
@@ -117,7 +117,9 @@ class _Cells:
             both = [np.hstack([old[pending], new]) for old, new in zip((items, scores), found, strict=True)]
             best = np.argsort(-both[1], kind="stable")[:, :k]
             items[pending], scores[pending] = (np.take_along_axis(each, best, 1) for each in both)
-            pending, start = pending[((best >= k).mean(1) > SETTLED_SHARE) | (items[pending, -1] == NO_ITEM)], stop
+            next_cells = order[pending, min(stop, len(self.means) - 1)]
+            is_promising = promises[pending, next_cells] > scores[pending, -1]
+            pending, start = pending[((best >= k).mean(1) > SETTLED_SHARE) | is_promising], stop
         return items, scores
 
     def _read(self, queries: Array, cells: Array, k: int, bits: Array | None) -> tuple[Array, Array]:
