@@ -127,14 +127,14 @@ class Allowed:
     def best_among(self, items: Array, scores: Array, k: int) -> Lists:
         """As `best`, from [batch, places] candidates, which may repeat or be padding, and their scores."""
         keys = np.sort(items.astype(np.int64) << 32 | np.arange(items.shape[1]))  # Quicker than a stable argsort.
-        items, scores = keys >> 32, np.take_along_axis(scores, keys & 0xFFFFFFFF, 1)
-        is_open = self.permits(items) & (np.diff(items, prepend=NO_ITEM) != 0)
-        lists = Lists.empty(len(items), min(k, self.barred.shape[1]))
+        rows, lists = np.arange(len(items))[:, None], Lists.empty(len(items), min(k, self.barred.shape[1]))
+        items, scores = keys >> 32, scores[rows, keys & 0xFFFFFFFF]
+        is_open = self.permits(items)
+        is_open[:, 1:] &= items[:, 1:] != items[:, :-1]
         if items.size:
             places, best = best_with_scores(np.where(is_open, scores, np.float32(-np.inf)), k)
             span = np.s_[:, : places.shape[1]]
-            lists.items[span] = np.where(places == NO_ITEM, NO_ITEM, np.take_along_axis(items, places, 1))
-            lists.scores[span] = best
+            lists.items[span], lists.scores[span] = np.where(places == NO_ITEM, NO_ITEM, items[rows, places]), best
         return lists
 
     def best_of_sum(self, prior: Prior, k: int, left: csr_array | None = None, right: csr_array | None = None) -> Lists:

@@ -6,6 +6,7 @@ from kgrec.models.arrays import Array
 
 NO_ITEM = -1
 GROUPS_PER_PLACE = 8
+SORTED_WHOLE = 1000
 FEW_SCORES = 200_000
 """So many are ranked in far less time than numba takes to load, so a single request does without it."""
 
@@ -45,6 +46,10 @@ def best_with_scores(scores: Array, k: int) -> tuple[Array, Array]:
         lists = empty_lists(len(scores), k)
         keep_best_of_rows(np.ascontiguousarray(scores), *lists)
         return lists
+    if scores.size <= SORTED_WHOLE:
+        items = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+        values = scores[np.arange(len(scores))[:, None], items]
+        return np.where(values > -np.inf, items, NO_ITEM), values
     columns, values = contenders(scores, k)
     order = np.arange(len(scores))[:, None], np.argsort(-values, axis=1, kind="stable")[:, :k]
     items, floors = columns[order], values[:, -1]

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from kgrec.models.arrays import Array
+from kgrec.models.arrays import Array, spans
 from kgrec.models.contract import Run
 from kgrec.models.data import TrainingData, Users
 from kgrec.models.graph import Graph
@@ -236,12 +236,12 @@ class PrkgNetwork(Network):
         return self.catalogue.vectors(self.usual_affinity) if self.catalogue.is_linear else None
 
     def user_side(self, users: Users) -> UserFactors:
-        tastes, views = self.tastes(users), self.catalogue
+        tastes, views, device = self.tastes(users), self.catalogue, self.relations.device
 
         def shifts(rows: Array, items: Array) -> Tensor:
-            chosen = indices(rows, self.device), indices(items % len(views), self.device)
-            chunks = zip(*(each.split(1 + PAIRS_PER_CHUNK // (4 * items.shape[1] + 1)) for each in chosen), strict=True)
-            return torch.cat([views.shifts(tastes, who, what, self.usual_affinity) for who, what in chunks])
+            chunks = spans(len(rows), PAIRS_PER_CHUNK // (4 * items.shape[1] + 1))
+            chosen = ((indices(rows[span], device), indices(items[span] % len(views), device)) for span in chunks)
+            return torch.cat([views.shifts(tastes, who, what, self.usual_affinity) for who, what in chosen])
 
         return UserFactors(tastes.queries, shifts if views.is_personalised or self.layer is not None else None)
 

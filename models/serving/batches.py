@@ -1,12 +1,14 @@
 """Lists for many users at once, in bounded memory and on every core."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from kgrec.models.arrays import Array
 from kgrec.models.data import Interactions, Lists, Users
 from kgrec.models.data.queries import Retrieve
 from kgrec.models.data.vocabulary import UNKNOWN
@@ -62,22 +64,29 @@ def list_tables(
     }
     schema = pa.schema(COLUMNS | {name: column.type for name, column in extra.items()})
     n_items, has_posted = len(ranker.trend), set(histories.posted.users() if histories.posted else ())
+    width = max(0, min(wanted.k, n_items - wanted.options.offset))
 
-    def stored_lists(numbers: list[int]) -> Lists:
-        return _page(ranker.retrieve, wanted, *histories.stored(np.array(numbers)))
+    def stored_lists(numbers: Array) -> tuple[Lists, Array]:
+        """With flags for the users whom the model cannot read. Their lists are left empty."""
+        users, past = histories.stored(numbers)
+        lists, is_cold = Lists.empty(len(users), width), ranker.is_cold(users)
+        if len(warm := np.flatnonzero(~is_cold)):
+            lists.put(warm, _page(ranker.retrieve, wanted, users[warm], past.take(warm) if is_cold.any() else past))
+        return lists, is_cold
 
     def rows(batch: list[str]) -> pa.RecordBatch:
-        numbers = histories.bundle.users.numbers(batch)
+        numbers, lists = histories.bundle.users.numbers(batch), Lists.empty(len(batch), width)
         is_plain = (numbers != UNKNOWN) & [user not in has_posted for user in batch]
-        is_plain[is_plain] = ~ranker.is_cold(histories.stored(numbers[is_plain])[0])
-        plain, others = np.flatnonzero(is_plain), np.flatnonzero(~is_plain)
-        profiles = [histories.profile(batch[place]) for place in others]
-        bases = np.full(len(batch), "history", object)
-        bases[others] = [profile.basis for profile in profiles]
-        found = [spread(stored_lists, numbers[plain].tolist(), n_items)] if len(plain) else []
-        found += [spread(lambda some: chosen_for(ranker.retrieve, wanted, some), profiles, n_items)] if profiles else []
-        order = np.argsort(np.concatenate([plain, others]))
-        items, scores = (np.concatenate(column)[order] for column in zip(*found, strict=True))
+        plain = np.flatnonzero(is_plain)
+        groups = [plain[span] for span in ranking.user_batches(len(plain), n_items)]
+        for group, (found, is_cold) in zip(groups, in_threads(stored_lists, (numbers[g] for g in groups)), strict=True):
+            lists.put(group, found)
+            is_plain[group] = ~is_cold
+        bases, others = np.full(len(batch), "history", object), np.flatnonzero(~is_plain)
+        if profiles := [histories.profile(batch[place]) for place in others]:
+            bases[others] = [profile.basis for profile in profiles]
+            lists.put(others, spread(partial(chosen_for, ranker.retrieve, wanted), profiles, n_items))
+        items, scores = lists
         owners, places = np.nonzero(items != NO_ITEM)
         about = [attributes.column("item"), attributes.column("title"), *extra.values()]
         ids, titles, *more = (column.take(items[owners, places]) for column in about)
