@@ -5,9 +5,12 @@ import os
 import re
 import subprocess
 import sys
+import threading
 import time
 import warnings
 import zipfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -31,30 +34,53 @@ from kgrec.models.system.scratch import scratch_folder
 
 LOCAL_MODE = SparkSettings()
 EXECUTOR_PATIENCE = 180
+WARM_UP = "SELECT string(id % 2) AS key, count(*), max(struct(id)) FROM range(4) GROUP BY key"
 
 _session: SparkSession | None = None
 _clean_up = ExitStack()
+_changing: threading.Thread | None = None
+"""The thread that is starting or stopping the session, while the run does other work."""
 
 
 def spark_session(settings: SparkSettings = LOCAL_MODE, input_bytes: int = 0) -> SparkSession:
     """The running session, or a new one sized for raw files of `input_bytes`."""
-    global _session
+    _settle()
+    _quieten()
+    return _session or _open(settings, input_bytes)
+
+
+def start_spark_early(settings: SparkSettings, input_bytes: int) -> None:
+    """Return at once. If the start fails, `spark_session` tries again and says why."""
+
+    def start() -> None:
+        with suppress(Exception):
+            warming = threading.Thread(target=_warm_up, args=[_open(settings, input_bytes)], daemon=True)
+            warming.start()
+            _clean_up.callback(warming.join)
+
+    _settle()
+    _quieten()
     if _session is None:
-        require_java()
-        try:
-            _session = _start(settings, input_bytes)
-        except BaseException:
-            stop_spark()
-            raise
-    return _session
+        _in_background(start)
 
 
 @atexit.register
-def stop_spark() -> None:
+def stop_spark(blocking: bool = True) -> None:
     """End the session and its JVM, which gives their memory back. A later session starts a new JVM."""
-    global _session
-    _session = None
-    _clean_up.close()
+    _settle()
+    if blocking:
+        _close()
+    else:
+        _in_background(_close)
+
+
+def together(*jobs: Callable[[], Any]) -> list[Any]:
+    """The results of Spark jobs that run at once. On small data each is one task, which leaves cores idle."""
+    pool = ThreadPoolExecutor(len(jobs))
+    futures = [pool.submit(job) for job in jobs]
+    pool.shutdown(wait=False)
+    wait(futures)  # So that none is still writing when another's failure removes the folder.
+    return [future.result() for future in futures]
 
 
 def read_frame(spark: SparkSession, folder: Path, name: str) -> DataFrame:
@@ -68,9 +94,46 @@ def write_frame(frame: DataFrame, folder: Path, name: str) -> None:
     frame.select(*columns).write.parquet(f"file://{table_path(folder, name).absolute()}")
 
 
-def _start(settings: SparkSettings, input_bytes: int) -> SparkSession:
-    # PySpark repeats this at every exchange of Arrow batches, where pandas plays no part.
+def _quieten() -> None:
+    """PySpark repeats this at every exchange of Arrow batches, where pandas plays no part."""
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
+
+
+def _in_background(change: Callable[[], None]) -> None:
+    global _changing
+    _changing = threading.Thread(target=change, daemon=True)
+    _changing.start()
+
+
+def _settle() -> None:
+    if _changing is not None:
+        _changing.join()
+
+
+def _open(settings: SparkSettings, input_bytes: int) -> SparkSession:
+    global _session
+    require_java()
+    try:
+        _session = _start(settings, input_bytes)
+    except BaseException:
+        _close()
+        raise
+    return _session
+
+
+def _close() -> None:
+    global _session
+    _session = None
+    _clean_up.close()
+
+
+def _warm_up(session: SparkSession) -> None:
+    """A JVM's first query spends seconds on loading classes, whatever it asks."""
+    with suppress(Exception):
+        session.sql(WARM_UP).write.format("noop").mode("overwrite").save()
+
+
+def _start(settings: SparkSettings, input_bytes: int) -> SparkSession:
     scratch = _clean_up.enter_context(scratch_folder())
     conf = SparkConf(loadDefaults=False).setAll(list(spark_properties(settings, input_bytes).items()))
     conf.setIfMissing("spark.driver.defaultJavaOptions", f'-Djava.io.tmpdir="{scratch.as_posix()}"')

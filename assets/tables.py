@@ -99,9 +99,13 @@ def table_batches(
 
 def stored_batches(path: Path, columns: list[str] | None = None, size: int = 1 << 20) -> Iterator[pa.RecordBatch]:
     """The same, with just the columns that were written."""
-    for part in ds.dataset(path, format="parquet").files:
+    for part in table_parts(path):
         with pq.ParquetFile(part, pre_buffer=False, buffer_size=1 << 20) as file:
             yield from file.iter_batches(size, columns=columns)
+
+
+def table_parts(path: Path) -> list[Path]:
+    return list(map(Path, ds.dataset(path, format="parquet").files))
 
 
 def _filled(rows: pa.Table | pa.RecordBatch, fields: Iterable[pa.Field]) -> dict[str, Any]:
@@ -114,6 +118,11 @@ def _filled(rows: pa.Table | pa.RecordBatch, fields: Iterable[pa.Field]) -> dict
 
 def read_table(folder: Path, name: str, columns: list[str] | None = None) -> pa.Table:
     return open_table(folder, name).to_table(columns)
+
+
+def distinct_values(columns: Iterable[pa.Array]) -> pa.Array:
+    """Of pieces of a text column, one in memory at a time. Null counts as a value."""
+    return pa.chunked_array([column.unique() for column in columns], TEXT).unique()
 
 
 def table_writer(folder: Path, name: str) -> pq.ParquetWriter:

@@ -19,6 +19,7 @@ from kgrec.models.errors import KgrecError
 from kgrec.models.evaluation.calibration import Calibrator
 from kgrec.models.graph import Graph
 from kgrec.models.lists.cold_start import Ranker, readable_items
+from kgrec.models.system.files import remembered
 from kgrec.models.zoo import model_path, new_model
 
 FORMAT_VERSION = 2
@@ -170,16 +171,20 @@ def bundle_files(folder: Path) -> set[str]:
 def is_whole_bundle(folder: Path) -> bool:
     """Whether every file is there and passes its checksums. It builds no model, so it needs none of a user's code."""
     try:
-        names = bundle_files(folder)
-        json.loads((folder / NAMES).read_text())
-        if ATTRIBUTES in names:
-            pq.ParquetFile(folder / ATTRIBUTES).read()
-        for name in names - {DESCRIPTION, NAMES, ATTRIBUTES}:
-            with ZipFile(folder / name) as archive:
-                if archive.testzip():
-                    return False
+        return all(_is_sound(folder / name) for name in bundle_files(folder))
     except UNREADABLE:
         return False
+
+
+@remembered
+def _is_sound(file: Path) -> bool:
+    if file.suffix == ".npz":
+        with ZipFile(file) as archive:
+            return archive.testzip() is None
+    if file.name == ATTRIBUTES:
+        pq.ParquetFile(file).read()
+    else:
+        json.loads(file.read_text())
     return True
 
 

@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from kgrec.assets.ingestion.sources import is_copied
@@ -11,7 +12,7 @@ from kgrec.assets.orchestration.resource import process_tag
 from kgrec.assets.plan.graph import plan_stages, routine_stages, stages_until
 from kgrec.assets.project import Project
 from kgrec.assets.promotion.due import COMPARE_NOW
-from kgrec.assets.promotion.standing import COMPARISON
+from kgrec.assets.promotion.standing import COMPARISON, HEALTH
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.models.errors import KgrecError
 from kgrec.pipelines.failures import HEARD_TAG, call_on_failure, failure_messages, refused_datasets
@@ -46,6 +47,10 @@ def run_dataset(project: Project, dataset: str, until: Sequence[str] = (), overr
     for source in workspace.sources():
         if not is_copied(source):
             workspace.files(source)
+
+    if HEALTH in stages and not workspace.registry.exists:
+        with suppress(KgrecError, OSError):  # The step that needs the store reports it.
+            _ = workspace.registry.client  # Creating one takes a second, during which Spark is still starting.
 
     defined = definitions(project, dataset_assets(dataset, plan), overrides, jobs=[job])
     level = "DEBUG" if os.environ.get("KGREC_VERBOSE") else "CRITICAL"

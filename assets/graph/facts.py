@@ -4,12 +4,13 @@ import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from kgrec.assets.graph.mediators import MEDIATOR, collapse, node_fates
@@ -26,7 +27,7 @@ from kgrec.assets.ingestion.rows import flags
 from kgrec.assets.ingestion.settings import GraphSource
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.ingestion.text import Block, read_blocks
-from kgrec.assets.spark import read_frame, write_frame
+from kgrec.assets.spark import read_frame, together, write_frame
 from kgrec.assets.summary import Summary
 from kgrec.assets.tables import open_table, write_table
 from kgrec.models.errors import KgrecError, unknown_name
@@ -129,22 +130,29 @@ def _resolve(
     edges, names, types, years, subclasses = (read_frame(spark, staged, name) for name in TABLES)
     is_bulk = F.col("type").isin(relations.bulk_types)
     fates = node_fates(edges, names, types.where(is_bulk), staging.relations, staging.rows["names"] > 0).cache()
+    edges = edges.withColumn("wanted", F.col("relation").isin(wanted) if relations.patterns else F.lit(True))
+
+    def write(name: str, frame: DataFrame) -> None:
+        if staging.rows[name]:
+            write_frame(frame, out, name)
+        else:
+            write_table(out, name)
+
+    def write_nodes() -> int:
+        counts = dict(map(tuple, fates.groupBy("fate").count().collect()))
+        # Most graphs have no node to collapse or hide, and the joins would cost more than all the rest.
+        kept = collapse(edges, fates) if counts else edges.where("wanted").drop("wanted").distinct()
+        shown = names.dropna().join(fates, "entity", "left_anti") if counts else names.dropna()
+        distinct_names = shown.groupBy("entity", "name").agg(F.min("is_alias").alias("is_alias"))
+        together(partial(write, "edges", kept), partial(write, "names", distinct_names))
+        return counts.get(MEDIATOR, 0)
+
+    def write_rest() -> None:
+        write("types", types.where(~is_bulk).distinct())
+        write("years", years.groupBy("entity").agg(F.min("year").alias("year")))
+        write("subclasses", subclasses.distinct())
+
     try:
-        mediators = fates.where(F.col("fate") == MEDIATOR).count()
-        is_wanted = F.col("relation").isin(wanted) if relations.patterns else F.lit(True)
-        write_frame(collapse(edges.withColumn("wanted", is_wanted), fates), out, "edges")
-        names = names.dropna().join(fates, "entity", "left_anti")
-        results = {
-            "names": names.groupBy("entity", "name").agg(F.min("is_alias").alias("is_alias")),
-            "types": types.where(~is_bulk).distinct(),
-            "years": years.groupBy("entity").agg(F.min("year").alias("year")),
-            "subclasses": subclasses.distinct(),
-        }
-        for name, frame in results.items():
-            if staging.rows[name]:
-                write_frame(frame, out, name)
-            else:
-                write_table(out, name)
+        return together(write_nodes, write_rest)[0]
     finally:
         fates.unpersist()
-    return mediators

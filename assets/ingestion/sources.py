@@ -63,6 +63,10 @@ def is_copied(source: Source) -> bool:
     return bool(source.query) or any(map(_is_stored, source.locations().values()))
 
 
+def is_local(source: Source) -> bool:
+    return not source.query and not any("://" in location for location in source.locations().values())
+
+
 def source_state(source: Source, base: Path) -> list[Any]:
     """JSON that differs after any change to the source. It copies nothing, so it is safe beside a run."""
     if source.query and source.database:

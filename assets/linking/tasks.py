@@ -25,14 +25,16 @@ def sample_items(items: pa.Table) -> list[Listing]:
 
 
 def match_titles(spark: SparkSession, matcher: Matcher, items: pa.Table) -> pa.Table:
+    # Each Python worker loads its own copy of the index, so a larger index gets fewer, longer tasks.
+    tasks = ceil(len(items) / max(TITLES_PER_TASK, len(matcher.years) // 10))
+    if tasks == 1 and str(spark.sparkContext.master).startswith("local"):
+        return match_batch(matcher, items)  # Sending the index would take as long as the task.
     shared = spark.sparkContext.broadcast(matcher)
 
     def match(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             yield from match_batch(shared.value, batch).to_batches()
 
-    # Each Python worker loads its own copy of the index, so a larger index gets fewer, longer tasks.
-    tasks = ceil(len(items) / max(TITLES_PER_TASK, len(matcher.years) // 10))
     frame = spark.createDataFrame(items).repartition(tasks)
     matches = frame.mapInArrow(match, from_arrow_schema(MATCHES)).toArrow()
     shared.destroy()

@@ -55,7 +55,7 @@ def _study_stage(workspace: Workspace, name: str) -> Stage:
         partial(run_study, workspace, name, study),
         code=(run_study.__module__, "kgrec.assets.studies.definitions"),
         needs=DATASET_INPUTS,
-        settings=[list(fits), study.seeds(settings), settings.published, settings.keep_unlinked],
+        settings=[list(fits), study.seeds(settings), settings.published, settings.keep_unlinked, settings.test_users],
         still_holds=partial(_is_in_mlflow, workspace),
         kinds=("pytorch", "mlflow"),
     )

@@ -100,7 +100,7 @@ def _model_stage(workspace: Workspace, name: str) -> Stage:
         ),
         settings=[
             {each: model.settings.model_dump(mode="json") for each, model in family.items()},
-            workspace.settings.model_dump(include={"objective", "seed", "keep_unlinked"}),
+            workspace.settings.model_dump(include={"objective", "seed", "keep_unlinked", "test_users"}),
         ],
         still_holds=lambda output: workspace.registry.has(output.summary.counts),
         metadata=lambda output: {

@@ -14,7 +14,7 @@ from kgrec.assets.tables import read_table
 from kgrec.assets.tracking.registry import BUNDLE, CHALLENGER, CHAMPION, TWIN_TAG
 from kgrec.assets.training.train import resumable_run, run_params, stored_supplies
 from kgrec.models.bundle import Bundle
-from kgrec.models.fitting import refit_model
+from kgrec.models.fitting import NO_SUPPLIES, refit_model
 
 RULES_TAG, FITTED_ON_TAG, ALL_ROWS = "kgrec.rules", "kgrec.fitted_on", "all rows"
 
@@ -34,9 +34,11 @@ def candidate_version(workspace: Workspace, asset: str, inputs: Inputs, out: Pat
     name = f"{model.name} {'with new rules' if fitted else 'refit'}"
     with registry.tracked(name, run_params(workspace, model), tags) as run:
         if not fitted:
+            dataset.prepare_to_refit()
             data = dataset.everything()
             with resumable_run(workspace, model, tags) as fit:
-                logged, supplies = replace(fit, on_epoch=run.log_epoch), stored_supplies(workspace, inputs)
+                logged = replace(fit, on_epoch=run.log_epoch)
+                supplies = replace(stored_supplies(workspace, inputs), fitted=NO_SUPPLIES.fitted)  # None has all rows.
                 model = refit_model(model, data, logged, supplies, bundle.catalogue if twin.kept_for else None)
             bundle = Bundle.evaluated(model, bundle.calibrator, dataset, data)
         replace(bundle, info=tags).save(out / BUNDLE)

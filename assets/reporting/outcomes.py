@@ -177,7 +177,7 @@ class OutcomeReader:
 def _unpaired_mean(values: Array) -> Estimate:
     """With the users' terms folded into one, which keeps the interval and saves a number per user."""
     whole = mean_over_users(np.arange(len(values)), values, len(values))
-    return replace(whole, influence=np.linalg.norm(whole.influence, keepdims=True))
+    return replace(whole, influence=np.array([np.linalg.norm(whole.influence)]))
 
 
 def variety(lists: Array, item_counts: Array, n_users: int) -> dict[str, float]:

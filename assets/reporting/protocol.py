@@ -10,6 +10,7 @@ from kgrec.assets.reporting.accuracy import estimate_column, estimates_table
 from kgrec.assets.reporting.outcomes import MOST_RANKED_ANEW, K, Outcome
 from kgrec.assets.reporting.page import Section
 from kgrec.assets.reporting.table import COUNT, SHARE, Column, Row, Table
+from kgrec.assets.training.results import sample_notes
 from kgrec.models.arrays import Array
 from kgrec.models.data.dataset import ANONYMOUS, MAX_USERS, Dataset, Part
 
@@ -46,6 +47,7 @@ def protocol_section(dataset: Dataset, counts: Mapping[str, int]) -> Section:
     ]
     if left_out := counts["users with no training positive, left out"]:
         sentences.append(f"Also left out, as they have no training positive: {left_out:,} users.")
+    sentences += sample_notes(counts)
     return Section("How it was tested", [_parts_table(dataset)], " ".join(sentences))
 
 

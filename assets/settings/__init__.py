@@ -47,6 +47,8 @@ class DatasetSettings(StrictSettings):
     """Each model's own settings, by its name."""
     objective: str = "ndcg_at_20"
     """Decides stopping, tuning and the champion: "auc", or a ranking metric such as "recall_at_10"."""
+    test_users: PositiveInt | Literal["all"] = 200_000
+    """Where the test has more users than this, its figures come from a seeded sample of them."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Seeds training. The split has a seed of its own."""
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
@@ -73,6 +75,10 @@ class DatasetSettings(StrictSettings):
     """Seeds per trial in a study. A whole number given as `repeats` sets it too."""
     studies: list[str] = []
     """Studies to show as assets in the Dagster UI. `kgrec study` runs any study without this."""
+
+    @property
+    def sources(self) -> list[Any]:
+        return [source for source in (self.ratings, self.items, self.graph, self.links) if source]
 
     @model_validator(mode="before")
     @classmethod

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame, Observation, SparkSession, Window
 from pyspark.sql import functions as sql
@@ -17,11 +18,14 @@ from kgrec.assets.splitting.labels import (
     top_rating,
 )
 from kgrec.assets.summary import Summary
-from kgrec.assets.tables import open_table, read_table, write_table, write_traits
+from kgrec.assets.tables import distinct_values, open_table, read_table, table_batches, write_table, write_traits
 from kgrec.models.data.dataset import LOW_RATING
-from kgrec.models.data.events import PLAIN, RATING, SESSION_PREFIX
+from kgrec.models.data.events import PLAIN, PURCHASE, RATING, SESSION_PREFIX
 from kgrec.models.data.traits import LogTraits
 from kgrec.models.errors import KgrecError
+
+PAIR = ("pair", "user", "item")
+"""The first is a hash of the others. Spark sorts by a leading number several times faster than by text."""
 
 
 def binarise(
@@ -60,10 +64,14 @@ def binarise(
     )
     typed = rows.withColumn("event", event_type(weights, is_rated > 0))
     rows = _merged(typed).withColumn("weight", event_weight_of(weights))
-    if has["event"] or has["quantity"]:
+    # Each of these two sorts all rows, and changes none in a log of nothing but likes.
+    undoing = pa.array([name for name, weight in weights.items() if weight < 0], pa.string())
+    has_returns = source.count_rows(pc.field("event").isin(undoing) | (pc.field("quantity") < 0)) > 0
+    has_returns |= any(weights[name] < 0 for name in (PLAIN, PURCHASE, RATING))
+    if (has["event"] or has["quantity"]) and has_returns:
         rows = _without_partial_returns(rows, weights)
     rows = rows.withColumn("label", _label(threshold, implied))
-    if has["event"]:
+    if has["event"] and (has_returns or has["rating"] or has["label"]):
         rows = _without_looks_at_the_disliked(rows)
     observation = Observation()
     write_frame(_stored(rows.observe(observation, *_figures()), keep_lines), out, "interactions")
@@ -73,9 +81,11 @@ def binarise(
         earlier = _earlier_ratings(typed).withColumn("weight", event_weight_of(weights))
         write_frame(_stored(earlier.withColumn("label", _label(threshold, implied))), out, "earlier_ratings")
 
-    by_type = read_frame(spark, out, "interactions").agg(sql.count_distinct("user"), sql.collect_set("event"))
-    users, types = by_type.collect()[0]
-    used = {name: weights[name] for name in sorted(types)}
+    users, types = (
+        distinct_values(batch[name] for batch in table_batches(out, "interactions", [name])).drop_null()
+        for name in ("user", "event")
+    )
+    used = {name: weights[name] for name in sorted(types.to_pylist())}
     write_traits(out, LogTraits(events=used, threshold=implied if threshold is None else threshold, top_rating=top))
 
     rows_in, kept = source.count_rows(), seen["positives"] + seen["negatives"] + seen["low"]
@@ -101,7 +111,7 @@ def binarise(
         kept,
         dropped={reason: count for reason, count in dropped.items() if count},
         counts={
-            "users": users,
+            "users": len(users),
             "items": items_out,
             "items with no entity left out": items_in - items_out,
             "positives": seen["positives"],
@@ -130,8 +140,9 @@ def _merged(rows: DataFrame) -> DataFrame:
     occasion = sql.when(sql.col("user").isNull(), sql.col("line")).when(~rating, sql.col("time")).alias("occasion")
     # Few rows repeat, so combining them before the shuffle would only add a sort.
     return (
-        rows.repartition("user", "item")
-        .groupBy("user", "item", "event", occasion)
+        rows.withColumn("pair", sql.xxhash64("user", "item"))
+        .repartition("pair")
+        .groupBy(*PAIR, "event", occasion)
         .agg(
             sql.max(sql.struct("time", "line", "rating", "label")).alias("latest"),
             sql.sum("quantity").alias("quantity"),
@@ -139,7 +150,7 @@ def _merged(rows: DataFrame) -> DataFrame:
             sql.max("part").alias("other_part"),
             sql.count("*").alias("rows"),
         )
-        .select("user", "item", "event", "quantity", "part", "other_part", "rows", "latest.*")
+        .select(*PAIR, "event", "quantity", "part", "other_part", "rows", "latest.*")
     )
 
 
@@ -161,7 +172,7 @@ def _without_partial_returns(rows: DataFrame, types: Iterable[str]) -> DataFrame
     """A return undoes a like only if it leaves the user with none of the item. Any other gets the weight 0."""
     weight, quantity = sql.col("weight"), sql.col("quantity")
     change = sql.when(weight < 0, -sql.abs(quantity)).when(is_purchase(sql.col("event"), types), quantity)
-    in_hand = sql.sum(change).over(Window.partitionBy("user", "item").orderBy("time"))
+    in_hand = sql.sum(change).over(Window.partitionBy(*PAIR).orderBy("time"))
     is_partial = (weight < 0) & (quantity.isNotNull() & (in_hand > 0) | sql.col("user").isNull())
     return rows.withColumn("weight", sql.when(is_partial, 0.0).otherwise(weight))
 
@@ -170,7 +181,7 @@ def _without_looks_at_the_disliked(rows: DataFrame) -> DataFrame:
     """A mere view undoes no low rating or return: one that follows a standing dislike loses its label."""
     label = sql.col("label")
     is_look = (label == 1) & (sql.col("weight") <= 1) & ~sql.col("event").isin(RATING, PLAIN)
-    earlier = Window.partitionBy("user", "item").orderBy("time", is_look, sql.desc("label"))
+    earlier = Window.partitionBy(*PAIR).orderBy("time", is_look, sql.desc("label"))
     verdict = sql.last(sql.when(~is_look, label), ignorenulls=True).over(earlier)
     return rows.withColumn(
         "label", sql.when(is_look & (verdict < 1) & sql.col("user").isNotNull(), None).otherwise(label)

@@ -1,16 +1,18 @@
 """Training, validation and test rows, with their stored negatives."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
-from kgrec.assets.spark import read_frame, write_frame
+from kgrec.assets.spark import read_frame, together, write_frame
 from kgrec.assets.splitting.negatives import sample_negatives
 from kgrec.assets.splitting.parts import (
     PARTS,
@@ -27,7 +29,15 @@ from kgrec.assets.splitting.repeats import decide_repeats
 from kgrec.assets.splitting.reratings import earlier_ratings, standing_at_their_parts_end
 from kgrec.assets.splitting.settings import Repeats, SplitSettings
 from kgrec.assets.summary import Summary
-from kgrec.assets.tables import open_table, read_table, read_traits, write_table, write_traits
+from kgrec.assets.tables import (
+    distinct_values,
+    open_table,
+    read_table,
+    read_traits,
+    table_batches,
+    write_table,
+    write_traits,
+)
 from kgrec.models.data.dataset import LOW_RATING
 from kgrec.models.data.events import RATING
 from kgrec.models.data.traits import SplitMethod
@@ -58,8 +68,6 @@ def split(
         note += f" Ratings that stay although a later part replaces them: {n_standing:,}." if n_standing else ""
     gate = in_gate(settings.seed, whole_users=method in ("time", "leave-last-out"))
     has_events = source.count_rows(pc.field("event") != RATING) > 0
-    repeats, repeat_notes = decide_repeats(rows, repeats, timed and has_events)
-    write_traits(out, replace(read_traits(interactions), split=method, timed=timed, repeats=repeats))
 
     if settings.low_ratings == "negative":
         if not low:
@@ -75,19 +83,21 @@ def split(
     if to_sample:
         items = read_table(interactions, "catalogue")["item"].combine_chunks()
         pairs = rows.where(sql.col("user").isNotNull()).select("user", "item", "label", "part")
-        negatives = sample_negatives(pairs.distinct() if has_events else pairs, items, to_sample, settings.seed)
+        negatives = sample_negatives(pairs, items, to_sample, settings.seed)
         negatives = negatives.withColumn("label", sql.lit(0))
         if method == "random":
             negatives = negatives.withColumn("part", part)
         labelled = labelled.unionByName(negatives, allowMissingColumns=True)
-    write_frame(labelled.withColumn("gate", gate), out, "splits")
-    if low:
-        write_frame(rows.where(sql.col("label") == LOW_RATING).withColumn("gate", gate), out, "low_ratings")
-    else:
-        write_table(out, "low_ratings")
+    lows = rows.where(sql.col("label") == LOW_RATING).withColumn("gate", gate)
+    together(
+        partial(write_frame, labelled.withColumn("gate", gate), out, "splits"),
+        partial(write_frame, lows, out, "low_ratings") if low else partial(write_table, out, "low_ratings"),
+    )
 
-    figures = _figures(read_frame(spark, out, "splits"))
+    figures = _figures(out)
     _refuse_empty_parts(figures, method)
+    repeats, repeat_notes = decide_repeats(out, repeats, timed and has_events)
+    write_traits(out, replace(read_traits(interactions), split=method, timed=timed, repeats=repeats))
     rows_out = figures["positives"] + figures["negatives"]
     sampled = rows_out - (rows_in - low)
     unmatched = sum(figures[f"{name} positives"] for name in to_sample) - sampled
@@ -148,22 +158,25 @@ def _parts_without_negatives(method: str, source: ds.Dataset) -> list[str]:
     return [part for part in PARTS if not source.count_rows((LABEL == 0) & (origin[part] == PART))]
 
 
-def _figures(splits: DataFrame) -> dict[str, Any]:
-    liked = sql.col("label") == 1
+def _figures(out: Path) -> dict[str, Any]:
+    liked = LABEL == 1
     conditions = {
         "positives": liked,
         "negatives": ~liked,
-        **{f"{part} rows": sql.col("part") == part for part in PARTS},
-        **{f"{part} positives": liked & (sql.col("part") == part) for part in PARTS},
-        "gate rows": sql.col("gate"),
+        **{f"{part} rows": part == PART for part in PARTS},
+        **{f"{part} positives": liked & (part == PART) for part in PARTS},
+        "gate rows": pc.field("gate"),
     }
-    users = splits.groupBy("user").agg(*(sql.count_if(test).alias(name) for name, test in conditions.items()))
-    totals = users.agg(
-        sql.count("user").alias("users"),
-        sql.count_if(sql.col("train positives") == 0).alias("users with no training positive"),
-        *(sql.sum(name).alias(name) for name in conditions),
-    )
-    return totals.collect()[0].asDict()
+    counts, users, warm = dict.fromkeys(conditions, 0), [], []
+    for batch in table_batches(out, "splits", ["user", "label", "part", "gate"]):
+        kinds = pa.table(batch).group_by(["label", "part", "gate"]).aggregate([([], "count_all")])
+        for name, condition in conditions.items():
+            counts[name] += sum(kinds.filter(condition)["count_all"].to_pylist())
+        users.append(batch["user"].unique())
+        warm.append(pa.table(batch).filter(conditions["train positives"])["user"].unique())
+    everyone = distinct_values(users)
+    n_cold = len(everyone) - len(distinct_values(warm))
+    return {"users": len(everyone.drop_null()), "users with no training positive": n_cold, **counts}
 
 
 def _refuse_empty_parts(figures: dict[str, Any], method: str) -> None:

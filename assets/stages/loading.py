@@ -35,7 +35,7 @@ def load_catalogue(inputs: Inputs, keep_unlinked: bool) -> Catalogue:
     return build_catalogue(links, triples, read_table(inputs["triples"], "entities").to_pandas())
 
 
-def load_dataset(inputs: Inputs, keep_unlinked: bool) -> Dataset:
+def load_dataset(inputs: Inputs, keep_unlinked: bool, most_test_users: int | None = None) -> Dataset:
     """Ids become numbers batch by batch, so the rows are never all in memory as text."""
     catalogue, traits = load_catalogue(inputs, keep_unlinked), read_traits(inputs["splits"])
     item_ids = pa.array(catalogue.items.ids, pa.string())
@@ -59,6 +59,8 @@ def load_dataset(inputs: Inputs, keep_unlinked: bool) -> Dataset:
     dataset = build_dataset(
         list(user_numbers), catalogue, pairs, rows["ratings"], rows["parts"], details, traits, lines
     )
+    del rows, pairs, details, lines
+    dataset = replace(dataset, most_test_users=most_test_users)
     _require_enough_rows(dataset)
     return dataset
 
@@ -76,7 +78,7 @@ def _columns(
     ratings, weights = (numbers(batch[name], np.nan, np.float32) for name in ("rating", "weight"))
     parts = numbers(pc.index_in(batch["part"], PART_NAMES), 0, np.int8)
     parts[numbers(batch["gate"], False, bool)] = Part.GATE
-    return {
+    columns = {
         "users": np.array([*known, ANONYMOUS], np.int32)[numbers(users.indices, -1, np.int32)],
         "items": numbers(pc.index_in(batch["item"], item_ids), 0, np.int32),
         "labels": labels,
@@ -88,12 +90,20 @@ def _columns(
         "quantities": np.abs(numbers(batch["quantity"], 1, np.float32)),
         "lines": numbers(batch["line"], 0, np.int64),
     }
+    return {name: _compact(column) for name, column in columns.items()}
 
 
 def _joined(pieces: list[Array]) -> Array:
-    """A column with one value throughout takes no memory."""
-    column = np.concatenate(pieces)
-    return filled(column[:1], len(column)) if (column == column[0]).all() else column
+    """Pieces that all hold one and the same value are joined without taking memory."""
+    firsts = _compact(np.concatenate([piece[:1] for piece in pieces]))
+    is_constant = all(each.strides == (0,) or len(each) < 2 for each in (firsts, *pieces))
+    return filled(firsts[:1], sum(map(len, pieces))) if is_constant else np.concatenate(pieces)
+
+
+def _compact(column: Array) -> Array:
+    """A column with one value throughout, be it NaN, takes no memory."""
+    bits = column.view(f"u{column.itemsize}")
+    return filled(column[:1], len(column)) if len(column) and (bits == bits[0]).all() else column
 
 
 def _require_enough_rows(dataset: Dataset) -> None:

@@ -27,8 +27,6 @@ class Stage:
     code: tuple[str, ...]
     """The modules that decide the result. What they import counts too."""
     needs: tuple[str, ...] = ()
-    after: tuple[str, ...] = ()
-    """Stages that it does not need, but that go first where a run has them."""
     settings: Any = None
     """The settings that decide the result, as JSON values."""
     sources: Callable[[], Any] = lambda: None
@@ -37,6 +35,8 @@ class Stage:
     """Digests of what may grow while it is read, as posted events do. The next run takes in the rest."""
     still_holds: Callable[[Output], bool] = lambda output: True
     """Whether what it left outside the store, such as a registered version, is still there."""
+    after: tuple[str, ...] = ()
+    """Stages that it does not need, but that go first where a run has them."""
     may_wait: Callable[[], bool] | None = None
     """Whether its output may be kept although its inputs have changed. Such a stage never reads a kept output."""
     guards: Mapping[str, Callable[[Output], str | None]] = field(default_factory=dict)

@@ -45,8 +45,7 @@ class Workspace:
         return folder
 
     def sources(self) -> list[Any]:
-        settings = self.settings
-        return [source for source in (settings.ratings, settings.items, settings.graph, settings.links) if source]
+        return self.settings.sources
 
     def files(self, source: Any) -> list[SourceFile]:
         if not is_copied(source) or id(source) not in self._files:  # A run keeps to one copy of a query or a store.
@@ -79,6 +78,7 @@ class Workspace:
         """For a stage that needs `DATASET_INPUTS`."""
         key = tuple(inputs[name] for name in DATASET_INPUTS)
         if key not in self._loaded:
-            stop_spark()  # Its stages are all upstream, and training needs the memory.
-            self._loaded = {key: load_dataset(inputs, self.settings.keep_unlinked)}
+            stop_spark(blocking=False)  # Its stages are all upstream, and training needs the memory.
+            most = None if self.settings.test_users == "all" else self.settings.test_users
+            self._loaded = {key: load_dataset(inputs, self.settings.keep_unlinked, most)}
         return self._loaded[key]

@@ -3,14 +3,20 @@
 import hashlib
 import json
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+import numpy as np
+import pyarrow as pa
+from pandas.util import hash_array
 
-from kgrec.assets.tables import stored_batches
-from kgrec.models.system.files import file_state, write_atomically
+from kgrec.assets.tables import stored_batches, table_parts
+from kgrec.models.system.files import file_state, remembered, write_atomically
+from kgrec.models.system.limits import usable_cores
+
+NULL_HASH = np.uint64(2**64 - 1)
 
 
 def value_digest(value: Any) -> str:
@@ -22,6 +28,7 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+@remembered
 def checksum(path: Path) -> int:
     """CRC-32, which is quick enough to check every stored file on every run."""
     value = 0
@@ -33,13 +40,19 @@ def checksum(path: Path) -> int:
 
 def source_digest(path: Path, notes: Path) -> str:
     """A file's hash, remembered in the folder `notes` for as long as the file is untouched."""
-    note, state = notes / value_digest(str(path)), file_state(path)
-    with suppress(FileNotFoundError, ValueError):
-        if (known := json.loads(note.read_text()))["state"] == state:
-            return known["digest"]
-    digest = file_digest(path)
-    write_atomically(note, json.dumps({"state": state, "digest": digest}))
+    state = file_state(path)
+    if (digest := noted_digest(path, notes)) is None:
+        digest = file_digest(path)
+        write_atomically(notes / value_digest(str(path)), json.dumps({"state": state, "digest": digest}))
     return digest
+
+
+def noted_digest(path: Path, notes: Path) -> str | None:
+    """None for a file that is new, or has been touched."""
+    with suppress(FileNotFoundError, ValueError):
+        if (known := json.loads((notes / value_digest(str(path))).read_text()))["state"] == file_state(path):
+            return known["digest"]
+    return None
 
 
 def output_digest(folder: Path) -> str:
@@ -54,12 +67,30 @@ def output_digest(folder: Path) -> str:
 
 
 def _rows_digest(table: Path) -> str:
+    """The sum of the rows' hashes. They equal those of pandas' `hash_pandas_object`, which is slower."""
+    with ThreadPoolExecutor(min(usable_cores(), 4)) as pool:
+        return f"{sum(pool.map(_summed_hashes, table_parts(table))) % 2**64:x}"
+
+
+def _summed_hashes(part: Path) -> int:
     total = 0
-    for batch in stored_batches(table):
-        # Nullable types, so that a row hashes alike in a batch with nulls and in one without.
-        rows = batch.to_pandas(types_mapper=pd.ArrowDtype)
-        for name, column in rows.items():
-            codes, values = column.factorize()
-            rows[name] = pd.Categorical.from_codes(codes, pd.Index(values.to_numpy()), validate=False)
-        total += int(pd.util.hash_pandas_object(rows, index=False).to_numpy().sum())
-    return f"{total % 2**64:x}"
+    for batch in stored_batches(part):
+        rows, factor = np.full(len(batch), 0x345678, np.uint64), 1_000_003
+        for place, column in enumerate(batch.columns):
+            rows ^= _cell_hashes(column)
+            rows *= np.uint64(factor)
+            factor += 82_520 + 2 * (batch.num_columns - place)
+        total += int(rows.sum()) + 97_531 * len(rows)
+    return total
+
+
+def _cell_hashes(column: pa.Array) -> Any:
+    if column.null_count == len(column):
+        return NULL_HASH
+    if pa.types.is_string(column.type):
+        coded = column.dictionary_encode()
+        hashes = np.append(hash_array(coded.dictionary.to_numpy(zero_copy_only=False), categorize=False), NULL_HASH)
+        return hashes[coded.indices.fill_null(-1).to_numpy()]
+    hashes = hash_array(column.fill_null(pa.scalar(0).cast(column.type)).to_numpy(zero_copy_only=False))
+    hashes[column.is_null().to_numpy(zero_copy_only=False)] = NULL_HASH
+    return hashes

@@ -19,7 +19,8 @@ from kgrec.models.system.files import replacing
 def data_folder(workspace: Workspace, purpose: str) -> Path:
     """A scratch folder for today's data. Those for earlier data are removed."""
     digests = [workspace.store.require(name).digest for name in DATASET_INPUTS]
-    folder = workspace.scratch(purpose) / value_digest([digests, workspace.settings.keep_unlinked])
+    settings = workspace.settings
+    folder = workspace.scratch(purpose) / value_digest([digests, settings.keep_unlinked, settings.test_users])
     for earlier in set(folder.parent.glob("*/")) - {folder}:
         shutil.rmtree(earlier)
     folder.mkdir(exist_ok=True)

@@ -216,12 +216,15 @@ class TrackedRun:
     def register(self, folder: Path, alias: str | None, tags: Mapping[str, str]) -> dict[str, str]:
         """Register the bundle in `folder`. The version exists only once all its files are in place."""
         packaged = folder / MODEL
-        save_pyfunc(folder / BUNDLE, packaged)
-        self.registry.client.log_artifacts(self.run_id, str(packaged), MODEL)
-        shutil.rmtree(packaged)
+        save_pyfunc(folder / BUNDLE, packaged, linked=True)
         if stored := (ArtifactFolder(self.artifacts, self.registry.uri) / MODEL).path:
+            stored.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(packaged, stored)  # MLflow would copy it.
             self.registry.share_files(stored, tags)
             share_files(folder / BUNDLE, [stored / BUNDLE])
+        else:
+            self.registry.client.log_artifacts(self.run_id, str(packaged), MODEL)
+            shutil.rmtree(packaged)
         number = self.registry.add_version(self, tags)
         if alias:
             self.registry.set_alias(alias, number)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -21,6 +22,7 @@ from kgrec.assets.training.leaderboard import write_metrics
 from kgrec.assets.training.results import (
     protocol_counts,
     protocol_warnings,
+    sample_notes,
     write_epochs,
     write_test_results,
 )
@@ -38,9 +40,13 @@ VALIDATED = "validated"
 
 def train_model(workspace: Workspace, name: str, inputs: Inputs, out: Path, aliased: bool = True) -> Summary:
     dataset, objective = workspace.dataset(inputs), workspace.settings.objective
+    dataset.prepare_to_evaluate()
     unfitted = workspace.project.model(workspace.name, name)
     tags, supplies = provenance(workspace, unfitted, inputs), stored_supplies(workspace, inputs)
-    with workspace.registry.tracked(name, run_params(workspace, unfitted), tags) as tracked:
+    with (
+        workspace.registry.tracked(name, run_params(workspace, unfitted), tags) as tracked,
+        ThreadPoolExecutor(1) as aside,
+    ):
         with measured() as fitting, resumable_run(workspace, unfitted, tags) as run:
             settings, logged = unfitted.settings.model_dump(), replace(run, on_epoch=tracked.log_epoch)
             validated = fit_model(name, settings, dataset.training, logged, supplies)
@@ -63,19 +69,19 @@ def train_model(workspace: Workspace, name: str, inputs: Inputs, out: Path, alia
         write_metrics(out, name, metrics)
         write_gate(out, results, objective, len(dataset.users))
         write_epochs(out, name, tracked.epochs)
-        write_test_results(out, name, dataset, results["test"])
+        writing = aside.submit(write_test_results, out, name, dataset, results["test"])
         if model is not validated and name in submodel_names(workspace):
             (out / VALIDATED).mkdir()
             (out / VALIDATED / "model.json").write_text(json.dumps(save_model(validated, out / VALIDATED)))
         Bundle.evaluated(model, calibrator, dataset, dataset.before_test, **tags).save(out / BUNDLE)
+        protocol = protocol_counts(dataset)
+        writing.result()
         fitted_on = "training rows" if model is validated else "training and validation rows"
         registration = tracked.register(out, name if aliased else None, tags | {"kgrec.fitted_on": fitted_on})
 
-    protocol = protocol_counts(dataset)
     counts = {**registration, f"valid {objective}": metrics["valid"][objective], **costs, **protocol}
-    return Summary(
-        dataset.training.positives.nnz, len(results["test"].pairs), counts=counts, warnings=protocol_warnings(protocol)
-    )
+    rows = dataset.training.positives.nnz, len(results["test"].pairs)
+    return Summary(*rows, counts=counts, warnings=protocol_warnings(protocol), notes=sample_notes(protocol))
 
 
 def submodel_names(workspace: Workspace) -> set[str]:

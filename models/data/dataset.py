@@ -14,6 +14,7 @@ from kgrec.models.data.interactions import Interactions, Pairs, pick
 from kgrec.models.data.training import TrainingData
 from kgrec.models.data.traits import LogTraits
 from kgrec.models.data.vocabulary import Vocabulary
+from kgrec.models.numerics.threads import in_threads
 
 LOW_RATING = -1
 """The label of a rating under the threshold, and of a return: neither a positive nor a negative."""
@@ -31,7 +32,8 @@ class Part(IntEnum):
 
 
 MAX_USERS = {Part.VALID: 5000, Part.GATE: 20_000}
-"""These parts only steer choices, so a sample of users will do. Test figures always cover every user."""
+"""These parts only steer choices, so a sample of users will do."""
+ROWS_PER_SORT = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,8 @@ class Dataset:
     parts: Array
     details: Details
     traits: LogTraits
+    most_test_users: int | None = None
+    """Where the test has more, a seeded sample of this many is asked."""
     _holdouts: dict[Part, Holdout] = field(default_factory=dict, init=False)
 
     @property
@@ -84,13 +88,23 @@ class Dataset:
 
     def everything(self) -> TrainingData:
         """All rows as training rows, for the refit."""
-        return self._training_data(Part.TEST)
+        return self._everything
 
     @cached_property
     def latest(self) -> tuple[Array, int]:
         """The `trend` and the `end` of all rows."""
         everything = self.everything()
         return everything.trend, everything.end
+
+    def prepare_to_evaluate(self) -> None:
+        """Free the view of all rows, which is about as large as the data set, keeping what a bundle needs of it."""
+        _ = self.latest
+        vars(self).pop("_everything", None)
+
+    def prepare_to_refit(self) -> None:
+        """Free the views of the earlier parts. They are built again if they are asked for."""
+        for view in ("training", "before_test"):
+            vars(self).pop(view, None)
 
     def history(self) -> Interactions:
         """All that each user has done, dislikes included."""
@@ -102,6 +116,15 @@ class Dataset:
             self._holdouts[part] = self._holdout(part)
         return self._holdouts[part]
 
+    def users_of(self, part: Part) -> Array:
+        """Those who could be asked in a part, before any sample is drawn."""
+        rows = self.rows
+        if self.traits.sequential:
+            counts = self._is_event & (rows.labels == 1)
+        else:
+            counts = (rows.labels != LOW_RATING) & (rows.users != ANONYMOUS) & (rows.users < self.n_warm_users)
+        return np.flatnonzero(np.bincount(rows.users[counts & (self.parts == part)])).astype(np.int32)
+
     def pairs(self, part: Part) -> Pairs:
         """The labelled rows of a part, for warm users."""
         rows = self.rows
@@ -112,7 +135,12 @@ class Dataset:
         """The same rows, or those that `keep` flags, divided another way."""
         kept = np.arange(len(parts)) if keep is None else np.flatnonzero(keep)
         columns = self.rows.where(kept), self.ratings[kept], parts[kept], self.details.at(kept)
-        return build_dataset(self.users.ids, self.catalogue, *columns, self.traits, kept)
+        divided = build_dataset(self.users.ids, self.catalogue, *columns, self.traits, kept)
+        return replace(divided, most_test_users=self.most_test_users)
+
+    @cached_property
+    def _everything(self) -> TrainingData:
+        return self._training_data(Part.TEST)
 
     @cached_property
     def _is_event(self) -> Array:
@@ -124,16 +152,15 @@ class Dataset:
 
     def _holdout(self, part: Part) -> Holdout:
         rows, in_part, sequential = self.rows, self.parts == part, self.traits.sequential
-        labelled = rows.where(in_part & self._is_event & (rows.labels == 1)) if sequential else self.pairs(part)
-        numbers = np.unique(labelled.users)
-        if len(numbers) > MAX_USERS.get(part, len(numbers)):
-            numbers = np.sort(np.random.default_rng(0).choice(numbers, MAX_USERS[part], replace=False))
-        is_asked = np.isin(rows.users, numbers)
+        numbers, most = self.users_of(part), self.most_test_users if part == Part.TEST else MAX_USERS.get(part)
+        if most is not None and len(numbers) > most:
+            numbers = np.sort(np.random.default_rng(0).choice(numbers, most, replace=False))
+        is_asked = np.bincount(numbers, minlength=len(self.users) + 1).astype(bool)[rows.users]  # The last is nobody.
         places = np.flatnonzero(self._is_event & is_asked & (self.parts <= part))
         events, editions = self._interactions(places, len(self.users)).take(numbers), self.catalogue.editions
 
         if not sequential:
-            return self._hidden_rows(numbers, events, self.parts[places], part, labelled)
+            return self._hidden_rows(numbers, events, self.parts[places], part, self.pairs(part))
         keys = hash_array(np.array(self.users.names(numbers), object))
         if self.traits.split == "time":
             holdout = ask_in_time(numbers, events, in_part[places], keys, editions, self.traits.repeats)
@@ -194,20 +221,36 @@ def build_dataset(
     by_id = np.array(sorted(range(len(user_ids)), key=user_ids.__getitem__), np.int64)
     user_order = by_id[np.argsort(first_part[by_id], kind="stable")]
     users = np.append(np.argsort(user_order), ANONYMOUS).astype(np.int32)[rows.users]
-    # A dislike follows a like of the same moment, and so undoes it.
-    within_moment = (rows.items.astype(np.int64) << 1 | (details.weights < 0)) << 16 | details.events
-    keys = [within_moment if lines is None else lines, *([details.times] if traits.timed else []), users]
-    order = np.lexsort(keys)
+    order = _row_order(users, rows.items, details, traits.timed, lines)
     return Dataset(
         users=Vocabulary(user_ids[number] for number in user_order),
         n_users_until=tuple(int((first_part <= part).sum()) for part in Part),
         catalogue=catalogue,
-        rows=Pairs(users[order], rows.items[order].astype(np.int32), rows.labels[order].astype(np.int8)),
-        ratings=ratings[order].astype(np.float32),
+        rows=Pairs(users[order], np.asarray(rows.items[order], np.int32), np.asarray(rows.labels[order], np.int8)),
+        ratings=np.asarray(pick(ratings, order), np.float32),
         parts=parts[order].astype(np.int8),
         details=details.at(order),
         traits=traits,
     )
+
+
+def _row_order(users: Array, items: Array, details: Details, timed: bool, lines: Array | None) -> Array:
+    """First by user, and then a few users at a time: one sort of all rows by every key would wait on memory."""
+    order = users.astype(np.int64) << 32
+    order |= np.arange(len(users), dtype=np.uint32)
+    order.sort()
+    starts = np.unique(np.searchsorted(order, order[::ROWS_PER_SORT] >> 32 << 32))
+    order &= 2**32 - 1
+
+    def sort(span: slice) -> None:
+        places = order[span]
+        # A dislike follows a like of the same moment, and so undoes it.
+        in_moment = (items[places].astype(np.int64) << 1 | (details.weights[places] < 0)) << 16 | details.events[places]
+        keys = [in_moment if lines is None else lines[places], *([details.times[places]] if timed else [])]
+        order[span] = places[np.lexsort([*keys, users[places]])]
+
+    in_threads(sort, map(slice, starts, [*starts[1:], len(order)]))
+    return order
 
 
 def label_weights(labels: Array, ratings: Array) -> Array:

@@ -11,6 +11,7 @@ import mlflow.pyfunc
 
 from kgrec.models.registry.pyfunc import SIGNATURE
 from kgrec.models.registry.versions import BUNDLE_FOLDER
+from kgrec.models.system.files import link_or_copy
 from kgrec.models.zoo import is_path
 
 ENTRY_SCRIPT = Path(__file__).with_name("entry.py")
@@ -22,8 +23,11 @@ REQUIREMENTS = (
 """All that `kgrec.models` imports."""
 
 
-def save_pyfunc(bundle_folder: Path, target: Path) -> None:
-    """`target` must be missing or empty. It gets the bundle, and `kgrec.models` for where kgrec is absent."""
+def save_pyfunc(bundle_folder: Path, target: Path, linked: bool = False) -> None:
+    """`target` must be missing or empty. It gets the bundle, and `kgrec.models` for where kgrec is absent.
+
+    With `linked`, the bundle's files are hard links, so neither side may be written to in place.
+    """
     description = json.loads((bundle_folder / "bundle.json").read_text())
     mlflow.pyfunc.save_model(
         str(target),
@@ -41,7 +45,7 @@ def save_pyfunc(bundle_folder: Path, target: Path) -> None:
     )
     for package in _own_packages(description["model"]):
         _carry(package, target / "own")
-    shutil.copytree(bundle_folder, target / BUNDLE_FOLDER)
+    shutil.copytree(bundle_folder, target / BUNDLE_FOLDER, copy_function=link_or_copy if linked else shutil.copy2)
     shutil.copytree(
         PACKAGE_FOLDER, target / "carried" / "kgrec" / "models", ignore=shutil.ignore_patterns("__pycache__")
     )

@@ -1,18 +1,22 @@
 """File operations that survive a crash."""
 
-import filecmp
 import os
 import shutil
 import socket
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache, wraps
 from pathlib import Path
+from typing import TypeVar
 from uuid import uuid4
 
 import psutil
 
 DRAFT_PREFIX = ".kgrec-draft-"
+LARGE_FILE = 1 << 24
+"""Reading one outlasts a tick of the file system's clock, so no later write can leave its times as they were."""
+T = TypeVar("T")
 
 
 @contextmanager
@@ -56,11 +60,18 @@ def share_files(folder: Path, others: Iterable[Path]) -> None:
         by_size[path.stat().st_size].append(path)
     for path in [path for path in folder.rglob("*") if path.is_file()]:
         with suppress(OSError):  # Some file systems have no links, and the copy is as good.
-            twin = next((each for each in by_size[path.stat().st_size] if filecmp.cmp(path, each, shallow=False)), path)
+            twin = next((each for each in by_size[path.stat().st_size] if _are_alike(path, each)), path)
             if not twin.samefile(path):
                 link = path.with_name(f".{path.name}.link")
                 link.hardlink_to(twin)
                 link.replace(path)
+
+
+def link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
 
 
 def file_state(path: Path) -> list[int]:
@@ -69,8 +80,28 @@ def file_state(path: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
 
 
+def remembered(reading: Callable[[Path], T]) -> Callable[[Path], T]:
+    """For a verdict on a file's content: a large file is read again only once it has been touched."""
+    known = lru_cache(1024)(lambda path, state: reading(path))
+
+    @wraps(reading)
+    def read(path: Path) -> T:
+        state = file_state(path)
+        return known(path, tuple(state)) if state[0] >= LARGE_FILE else reading(path)
+
+    return read
+
+
 def _remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path, ignore_errors=True)
     else:
         path.unlink(missing_ok=True)
+
+
+def _are_alike(path: Path, other: Path) -> bool:
+    """Of two files of one size. `filecmp` reads in small blocks, which takes several times as long."""
+    if path.samefile(other):
+        return True
+    with path.open("rb") as one, other.open("rb") as two:
+        return all(block == two.read(1 << 20) for block in iter(lambda: one.read(1 << 20), b""))

@@ -32,6 +32,10 @@ def run(
 
 
 def _run_one(project: "Project", dataset: str, until: list[str], overrides: list[str]) -> None:
+    from kgrec.pipelines.head_start import give_spark_a_head_start
+
+    if not until:
+        give_spark_a_head_start(project, dataset)
     from kgrec.pipelines.cli.outcome import print_outcome
     from kgrec.pipelines.running import run_dataset
 

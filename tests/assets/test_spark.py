@@ -14,15 +14,18 @@ from tests.support.servers import wait_until
 
 RESTARTING = """
 import os, sys, psutil
-from kgrec.assets.spark import spark_session, stop_spark
+from kgrec.assets.spark import spark_session, start_spark_early, stop_spark
 from kgrec.assets.spark_settings import SparkSettings
 from kgrec.models.errors import KgrecError
 
+start_spark_early(SparkSettings(master="nonsense"), 0)
 try:
     spark_session(SparkSettings(master="nonsense"))
 except KgrecError as error:
     print(error, flush=True)
+start_spark_early(SparkSettings(), 0)
 assert spark_session().range(2).count() == 2
+stop_spark(blocking=False)
 stop_spark()
 assert not psutil.Process().children()
 print(spark_session().range(3).mapInArrow(lambda batches: batches, "id long").count(), flush=True)

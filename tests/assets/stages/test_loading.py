@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kgrec.assets.stages.loading import load_catalogue, load_dataset
-from kgrec.assets.training.results import protocol_counts, protocol_warnings
+from kgrec.assets.training.results import protocol_counts, protocol_warnings, sample_notes
 from kgrec.models.data.dataset import Part
 from kgrec.models.errors import KgrecError
 from kgrec.models.testing.planted import planted_dataset, planted_log
@@ -44,3 +44,15 @@ def test_a_training_part_of_anonymous_rows_alone_is_refused(tmp_path):
     anonymous = log.with_parts(log.parts, (log.parts != Part.TRAIN) | (log.rows.users < 0))
     with pytest.raises(KgrecError, match="no like in the training part has a user"):
         load_dataset(stored_workspace(tmp_path, anonymous).stored_inputs(), keep_unlinked=True)
+
+
+@pytest.mark.parametrize("dataset", [planted_dataset(), planted_log()], ids=["random", "time"])
+def test_a_large_test_is_sampled_and_says_so(tmp_path, dataset):
+    everyone = dataset.holdout(Part.TEST).numbers
+    sampled = stored_workspace(tmp_path, dataset, "test_users=50").stored_dataset()
+    asked, counts = sampled.holdout(Part.TEST), protocol_counts(sampled)
+    assert len(asked) == 50
+    assert set(asked.pairs.users) <= set(asked.numbers) < set(everyone)
+    assert f"50 of {len(everyone)} users" in sample_notes(counts)[0]
+    assert not protocol_warnings(counts)
+    assert not sample_notes(protocol_counts(stored_workspace(tmp_path, dataset, "test_users=all").stored_dataset()))
