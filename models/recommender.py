@@ -77,13 +77,17 @@ class Recommender:
 
     def warm_up(self) -> None:
         """Build the indexes and run the code that the first requests would otherwise wait for."""
-        user, item = self.bundle.user_ids[0], self.catalogue.node_ids[int(self.bundle.trend.argmax())]
+        # The longest history takes ways of its own to its reasons.
+        user = self.bundle.users.ids[int(self.bundle.history.sizes.argmax())] or self.bundle.user_ids[0]
+        item = self.catalogue.node_ids[int(self.bundle.trend.argmax())]
         self.search("")
+        self.indexes.lookup.why_not_found("?")
         _ = self.users
         self.indexes.likeness.between(0, np.zeros(1, np.int64))
         for asker in (user, None):
             self.recommend(asker, k=1, explain=True)
         self.explain(liked=item, item=item)
+        self.similar(item, k=1)
         self.score([(user, item)])
 
     def find_item(self, name: Id) -> Item:

@@ -59,10 +59,10 @@ def _pushed(change: Change) -> int:
     likes, is_newcomer = data.events, change.old_users[: data.n_users] == UNKNOWN
     anonymous = data.anonymous.where(~_is_new_anonymous(change))
     known = Timeline.of(likes.where(~is_newcomer[likes.users]), anonymous, n_items)
-    weights = faded(known.times, data.timeline.end, data.timeline.half_life) if data.traits.timed else None
+    weights = faded(known.times, data.timeline.end, data.timeline.daily_half_life) if data.traits.timed else None
     without = np.bincount(known.items, weights, n_items)
-    top, usual_top = np.argsort(-data.trend, kind="stable")[: 10 * TOP], np.argsort(-without, kind="stable")[:TOP]
-    boosted = np.setdiff1d(top[np.expm1(data.trend[top]) > 2 * without[top]], usual_top)
+    top, usual_top = np.argsort(-data.daily_trend, kind="stable")[: 10 * TOP], np.argsort(-without, kind="stable")[:TOP]
+    boosted = np.setdiff1d(top[np.expm1(data.daily_trend[top]) > 2 * without[top]], usual_top)
     pushed = np.intersect1d(boosted, top[:TOP])
     if len(pushed) <= MOST_PUSHED:
         return 0

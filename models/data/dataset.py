@@ -92,9 +92,9 @@ class Dataset:
 
     @cached_property
     def latest(self) -> tuple[Array, int]:
-        """The `trend` and the `end` of all rows."""
+        """The `daily_trend` and the `end` of all rows."""
         everything = self.everything()
-        return everything.trend, everything.end
+        return everything.daily_trend, everything.end
 
     def prepare_to_evaluate(self) -> None:
         """Free the view of all rows, which is about as large as the data set, keeping what a bundle needs of it."""

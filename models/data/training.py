@@ -75,6 +75,13 @@ class TrainingData:
         return np.log1p(counts).astype(np.float32)
 
     @cached_property
+    def daily_trend(self) -> Array:
+        """`trend` for the day after the rows end. It is what is served, while a held-out part may span months."""
+        if not self.traits.timed or not len(self.timeline.items):
+            return self.trend
+        return np.log1p(self.timeline.counts(self.timeline.daily_half_life)).astype(np.float32)
+
+    @cached_property
     def end(self) -> int:
         """The moment just after the last like, strays aside."""
         times = np.r_[self.events.times, self.anonymous.times] if self.traits.timed else np.empty(0)

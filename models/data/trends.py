@@ -9,13 +9,14 @@ from scipy.sparse import csr_array
 from kgrec.models.arrays import Array, State, spans, sparse_matrix
 from kgrec.models.data.interactions import DAY, Interactions
 from kgrec.models.data.span import usual_sizes, without_late_strays
-from kgrec.models.numerics.topk import best_with_scores
+from kgrec.models.numerics.topk import best_items, best_with_scores
 
 HALF_LIVES = tuple(2.0**power for power in range(-1, 12))
 """In days."""
 NEWEST_SHARE = 0.05
 MOST_HALVINGS = 60
 """A like counts for something however old it is, so that stale items still lie in order of their likes."""
+TRIAL_DAYS, CLEAR_GAIN = 24, 0.2
 PERIODS = 128
 LEADERS = 1024
 
@@ -83,6 +84,25 @@ class Timeline:
             return float(np.log(0.95 * counts[self.items[cut:]] / counts.sum() + 0.05 / self.n_items).sum())
 
         return max(reversed(HALF_LIVES), key=likelihood) if cut else HALF_LIVES[-1]
+
+    @cached_property
+    def daily_half_life(self) -> float:
+        """A shorter one where its top ten would have caught clearly more of the next day's likes, as with news."""
+        usual = without_late_strays(self.times)
+        starts = np.unique(usual[(len(usual) * np.linspace(0.8, 0.999, TRIAL_DAYS)).astype(np.int64)] // DAY * DAY)
+        days = [self.items[slice(*np.searchsorted(usual, [start, start + DAY]))] for start in starts]
+
+        def caught(half_life: float) -> Array:
+            table, rows = self.counts_before(starts, half_life)
+            return np.array([np.isin(*pair).sum() for pair in zip(days, best_items(table, 10)[rows], strict=True)])
+
+        shorter = [half_life for half_life in HALF_LIVES[::-1] if half_life < self.half_life]
+        if not shorter or len(starts) < 5:
+            return self.half_life
+        usually = caught(self.half_life)
+        best, gains = max(((each, caught(each) - usually) for each in shorter), key=lambda pair: pair[1].sum())
+        is_clear = gains.mean() > max(CLEAR_GAIN * usually.mean(), 2.5 * gains.std(ddof=1) / len(gains) ** 0.5)
+        return best if is_clear else self.half_life
 
     def state(self) -> State:
         return {"timeline.items": self.items, "timeline.times": self.times}

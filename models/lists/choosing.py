@@ -13,7 +13,7 @@ from kgrec.models.lists.caps import Caps
 from kgrec.models.numerics.index import is_large
 from kgrec.models.numerics.topk import NO_ITEM
 
-MOST_BARRED = 1024
+MOST_BARRED = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +67,12 @@ def choose_lists(retrieve: Retrieve, users: Users, past: Interactions, k: int, r
         short = np.flatnonzero((kept.sum(1) < k) & has_more)
         if not len(short):
             break
-        pending, users, allowed, width = pending[short], users[short], allowed[short], 4 * width
+        pending, users, allowed = pending[short], users[short], allowed[short]
         if rules.caps is not None and rules.boosts is None:  # A boost counts places, so it needs every item.
             shut = vstack([rules.caps.shut_out(found.items[row, kept[row]]) for row in short], format="csr")
-            allowed = Allowed(allowed.barred + shut, allowed.items)
+            allowed, width = Allowed(allowed.barred + shut, allowed.items), width + max(k, width // 4)
+        else:
+            width *= 4
     return chosen
 
 

@@ -17,7 +17,7 @@ from kgrec.models.zoo import is_path
 ENTRY_SCRIPT = Path(__file__).with_name("entry.py")
 PACKAGE_FOLDER = Path(__file__).parents[1]
 REQUIREMENTS = (
-    *("alembic", "filelock", "joblib", "mlflow", "numba", "numpy", "pandas", "psutil", "pyarrow"),
+    *("alembic", "faiss-cpu", "filelock", "joblib", "mlflow", "numba", "numpy", "pandas", "psutil", "pyarrow"),
     *("pydantic", "rapidfuzz", "rich", "scikit-learn", "scipy", "sqlalchemy", "threadpoolctl", "torch"),
 )
 """All that `kgrec.models` imports."""

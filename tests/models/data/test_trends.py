@@ -64,3 +64,14 @@ def test_one_row_from_the_far_future_does_not_move_the_moment_of_asking():
     data = planted_log().training
     stray = Interactions.of(np.zeros(1), 1, np.array([4]), data.end + 9000 * DAY)
     assert replace(data, anonymous=stray).end == replace(data, anonymous=stray.where(np.array([False]))).end
+
+
+def test_news_is_served_with_a_shorter_half_life_than_steady_favourites():
+    random = np.random.default_rng(0)
+    times = np.sort(random.integers(200 * DAY, size=30_000))
+    stories = 5 * (times // DAY - random.geometric(0.4, len(times))).clip(0) + random.integers(5, size=len(times))
+    favourites = 1000 + random.zipf(1.3, len(times)) % 500
+    news = Timeline(np.where(random.random(len(times)) < 0.5, stories, 1000 + times % 500), times, 1500)
+    steady = Timeline(favourites, times, 1500)
+    assert news.daily_half_life <= 2 < news.half_life
+    assert steady.daily_half_life == steady.half_life
