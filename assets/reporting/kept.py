@@ -62,10 +62,7 @@ def comparison_headlines(champion: Mapping[str, Any]) -> list[Headline]:
     """From the champion asset's counts. None where every run compares."""
     if UNTIL not in champion:
         return []
-    detail = (
-        f"The next comparison is due {champion[NEXT]}. Until then, each retraining refits the champion's recipe on the "
-        "newest rows, and renews only what is serving, its figures in service, any links and the funnel here."
-    )
+    detail = f"They are compared again {champion[NEXT]}. Until then, only the champion is retrained."
     return [Headline("Models compared on events until", champion[UNTIL], detail)]
 
 
