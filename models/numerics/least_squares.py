@@ -3,11 +3,11 @@
 `implicit` fits the same factors, but took twice as long on small data, and scoring would still need `fold_in`.
 """
 
-from itertools import pairwise
-
 import numpy as np
 from scipy.sparse import csr_array
 
+from kgrec.models.numerics.products import row_blocks
+from kgrec.models.numerics.threads import in_threads
 from kgrec.models.arrays import Array
 
 UNSEEN_WEIGHT = 0.3
@@ -62,6 +62,5 @@ def _whitening(factors: Array) -> Array:
 
 def _solve(rows: csr_array, factors: Array) -> Array:
     basis = _whitening(factors)
-    whitened, edges = factors @ basis, np.searchsorted(rows.indptr, np.arange(0, rows.nnz, ENTRIES_PER_BLOCK)[1:])
-    blocks = [rows[start:stop] for start, stop in pairwise([0, *edges, rows.shape[0]])]
-    return np.vstack([fold_in(block, whitened) for block in blocks]) @ basis.T
+    whitened = factors @ basis
+    return np.vstack(in_threads(lambda block: fold_in(block, whitened), row_blocks(rows, ENTRIES_PER_BLOCK))) @ basis.T

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csr_array
 
+from kgrec.models.numerics.products import dense_product
 from kgrec.models.arrays import Array
 from kgrec.models.numerics.topk import best_items
 
@@ -20,7 +21,8 @@ def neighbourhoods(by_row: csr_array, by_item: csr_array, size: int, reach: int)
     def walk(items: Array) -> Array:
         """[n_items]: the visits of a walk from `items` through their rows."""
         rows, visits = np.unique(by_item[items].indices, return_counts=True)
-        return np.bincount(by_row[rows].indices, (visits / row_sizes[rows]).repeat(row_sizes[rows]), len(counts))
+        steps = csr_array((visits / row_sizes[rows], rows, [0, len(rows)]), shape=(1, len(row_sizes)))
+        return dense_product(steps, by_row)[0]
 
     def best(scores: Array, k: int) -> Array:
         found = np.flatnonzero(scores)

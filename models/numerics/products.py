@@ -3,6 +3,7 @@
 SciPy's own product makes two passes, and clears arrays as long as the catalogue at each call.
 """
 
+from itertools import pairwise
 from types import ModuleType
 
 import numpy as np
@@ -12,9 +13,9 @@ from kgrec.models.arrays import Array
 from kgrec.models.numerics.topk import NO_ITEM
 
 
-def dense_product(left: csr_array, right: csr_array) -> Array:
-    """`(left @ right).toarray()`, in float32."""
-    result = np.zeros((left.shape[0], right.shape[1]), np.float32)
+def dense_product(left: csr_array, right: csr_array, zeros: Array | None = None) -> Array:
+    """`(left @ right).toarray()` in float32, in the memory of `zeros` if given."""
+    result = np.zeros((left.shape[0], right.shape[1]), np.float32) if zeros is None else zeros
     _kernels().add_product(_arrays(left), _arrays(right), result)
     return result
 
@@ -51,6 +52,12 @@ def count_terms(left: csr_array, right: csr_array) -> Array:
     """[rows]: the multiplications behind each row of `left @ right`."""
     lengths = right.indptr[left.indices + 1] - right.indptr[left.indices]
     return np.diff(np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])[left.indptr])
+
+
+def row_blocks(matrix: csr_array, n_entries: int) -> list[csr_array]:
+    """The rows in order, in blocks of about `n_entries`."""
+    edges = np.searchsorted(matrix.indptr, np.arange(n_entries, matrix.nnz, n_entries))
+    return [matrix[start:stop] for start, stop in pairwise([0, *edges, matrix.shape[0]])]
 
 
 def _arrays(matrix: csr_array) -> tuple[Array, Array, Array]:

@@ -5,6 +5,7 @@ With G = X'X, a diagonal penalty L and P = (G + L)^-1, item i's weight for item 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from math import isqrt
 
 import numpy as np
@@ -12,6 +13,8 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import spotrf, spotri
 from scipy.sparse import csr_array, diags_array, vstack
 
+from kgrec.models.numerics import index
+from kgrec.models.numerics.products import dense_product
 from kgrec.models.arrays import Array, transposed
 from kgrec.models.errors import KgrecError
 from kgrec.models.numerics.neighbourhoods import neighbourhoods
@@ -24,6 +27,7 @@ from kgrec.models.numerics.weights import (
     row_spans,
     stack_rows,
     strongest,
+    strongest_of_product,
     strongest_rows,
 )
 
@@ -33,6 +37,8 @@ HEAD_SHARE = 0.6
 """Items are solved as a head and a tail if the head has this share of the entries, and by neighbourhood otherwise."""
 NEIGHBOURHOOD, GROUP_SHARE = 2048, 1 / 4
 """The most items in one, and the share of them that it is solved for. Larger ones ranked no better on Gowalla."""
+SEARCHED_ITEMS = 3072
+"""The penalty that suits so many of the most frequent items suits the rest."""
 MOST_ROOM = 4
 """An item keeps at most this many times the mean number of weights."""
 
@@ -53,29 +59,39 @@ class ItemRegression(ABC):
         return self
 
 
-def item_regression(rows: csr_array, memory_mb: float, may_be_local: bool = True) -> ItemRegression:
+def item_regression(rows: csr_array, memory_mb: float, neighbourhood: int = NEIGHBOURHOOD) -> ItemRegression:
     """The cheapest exact form whose two square matrices fit in `memory_mb`, or else a sparse form."""
     limit = max(1, isqrt(int(memory_mb * MEGABYTE / DENSE_ENTRY_BYTES / 2)))
     counts = np.bincount(rows.indices, minlength=rows.shape[1])
     used = np.flatnonzero(counts)
+    by_count = used[np.argsort(-counts[used], kind="stable")]
+    if index.is_large(len(used)):
+        head = np.sort(by_count[: index.LARGE_CATALOGUE])
+        return Bounded(rows, head, item_regression(rows[:, head], memory_mb, neighbourhood))
     n_linking_rows = np.count_nonzero(np.diff(rows.indptr) > 1)
     if n_linking_rows < len(used) and n_linking_rows <= limit:
         return Dual(rows, used)
     if len(used) <= limit:
         return Primal(rows, used)
-    by_count = used[np.argsort(-counts[used], kind="stable")]
-    if may_be_local and counts[by_count[:limit]].sum() < HEAD_SHARE * rows.nnz:
-        return Local(rows, used, min(limit, NEIGHBOURHOOD))
+    if counts[by_count[:limit]].sum() < HEAD_SHARE * rows.nnz:
+        return Local(rows, used, min(limit, neighbourhood))
     return HeadAndTail(rows, np.sort(by_count[:limit]), np.sort(by_count[limit:]))
 
 
 class Primal(ItemRegression):
     """Inverts the item-by-item matrix of `sources`."""
 
-    def __init__(self, rows: csr_array, sources: Array) -> None:
+    def __init__(self, rows: csr_array, sources: Array, gram: Array | None = None) -> None:
         super().__init__(rows, sources)
-        self.columns = rows[:, sources]
-        self.gram = _gram(self.columns.T.tocsr())
+        self.gram = _gram(self.columns.T.tocsr()) if gram is None else gram
+
+    @cached_property
+    def columns(self) -> csr_array:
+        return self.rows[:, self.sources]
+
+    def for_search(self) -> ItemRegression:
+        most = np.sort(np.argsort(-self.gram.diagonal(), kind="stable")[:SEARCHED_ITEMS])
+        return Primal(self.rows, self.sources[most], self.gram[np.ix_(most, most)])
 
     def precision(self, penalty: Array) -> Array:
         return _inverse(self.gram.copy(), penalty[self.sources])
@@ -138,7 +154,7 @@ class HeadAndTail(ItemRegression):
         self.tail = tail
 
     def for_search(self) -> ItemRegression:
-        return self.head
+        return self.head.for_search()
 
     def solve(self, penalty: Array, megabytes: float) -> ItemWeights:
         # Head to head gets half the space, and the three blocks with a tail side share the rest.
@@ -149,16 +165,14 @@ class HeadAndTail(ItemRegression):
         explained = np.empty(len(self.tail), np.float32)
 
         def on_head(span: slice) -> Array:
-            overlap = tail_rows[span] @ self.head.columns
-            is_sparse = overlap.nnz < SPARSE_BELOW * np.prod(overlap.shape)
-            coefficients = (overlap if is_sparse else overlap.toarray()) @ precision
-            explained[span] = np.vecdot(overlap.toarray(), coefficients)
+            overlap = dense_product(tail_rows[span], self.head.columns)
+            is_sparse = np.count_nonzero(overlap) < SPARSE_BELOW * overlap.size
+            coefficients = (tail_rows[span] @ self.head.columns if is_sparse else overlap) @ precision
+            explained[span] = np.vecdot(overlap, coefficients)
             return coefficients
 
-        def together(span: slice) -> Array:
-            return _without_self((tail_rows[span] @ tail_columns).toarray(), np.arange(len(self.tail))[span])
-
-        tail_on_head, tail_on_tail = (strongest_rows(block, len(self.tail), k) for block in (on_head, together))
+        tail_on_head = strongest_rows(on_head, len(self.tail), k)
+        tail_on_tail = strongest_of_product(tail_rows, tail_columns, max(k - 1, 1), own=np.arange(len(self.tail)))
         total = tail_rows.power(2).sum(1)
         left = np.maximum(total - explained, 0)
         own = (1 / (left + penalty[self.tail])).astype(np.float32)  # P[j, j] of the tail
@@ -207,6 +221,38 @@ class Local(ItemRegression):
         return ItemWeights(self.sources, _spread(by_target.T.tocsr()[self.sources], targets, n_items))
 
 
+class Bounded(ItemRegression):
+    """For a large catalogue: only the most frequent items, the head, are regressed on each other.
+
+    Any other weight is G[i, j] / (G + L)[i, i], which is what the exact one comes to where counts are far under L.
+    """
+
+    def __init__(self, rows: csr_array, head: Array, of_head: ItemRegression) -> None:
+        super().__init__(rows, np.arange(rows.shape[1]))
+        self.head, self.of_head = head, of_head
+
+    def for_search(self) -> ItemRegression:
+        return _HeadAlone(self.rows, self.head, self.of_head.for_search())
+
+    def solve(self, penalty: Array, megabytes: float) -> ItemWeights:
+        by_item, in_tail = self.rows.T.tocsr(), ~np.isin(self.sources, self.head)
+        tail, k = np.flatnonzero(in_tail), entries_per_row(len(self.sources), megabytes)
+        from_head = strongest_of_product(by_item[self.head], self.rows, MOST_ROOM * k, in_tail)
+        from_tail = strongest_of_product(by_item[tail], self.rows, k, own=tail)
+        rest = ItemWeights(np.r_[self.head, tail], vstack([from_head, from_tail], format="csr")).by_item
+        rest.data /= (by_item.power(2).sum(1) + penalty).astype(np.float32).repeat(np.diff(rest.indptr))
+        return ItemWeights(self.sources, self._among_head(penalty, megabytes).by_item + rest)
+
+    def _among_head(self, penalty: Array, megabytes: float) -> ItemWeights:
+        found = self.of_head.solve(penalty[self.head], megabytes)
+        return ItemWeights(self.head[found.sources], _spread(csr_array(found.matrix), self.head, len(self.sources)))
+
+
+class _HeadAlone(Bounded):
+    def solve(self, penalty: Array, megabytes: float) -> ItemWeights:
+        return self._among_head(penalty, megabytes)
+
+
 def _strongest_overall(matrix: csr_array, n: int) -> csr_array:
     """The `n` entries of largest magnitude, less any that tie with one left out. It uses up `matrix`."""
     if matrix.nnz > n:
@@ -231,7 +277,7 @@ def _gram(vectors: csr_array) -> Array:
     """The rows' inner products, in blocks: the sparse product may be nearly full."""
     gram = np.zeros((vectors.shape[0], vectors.shape[0]), np.float32)
     columns = vectors.T.tocsr()
-    in_threads(lambda span: (vectors[span] @ columns).toarray(out=gram[span]), row_spans(len(gram)))
+    in_threads(lambda span: dense_product(vectors[span], columns, gram[span]), row_spans(len(gram)))
     return gram
 
 

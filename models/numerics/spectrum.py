@@ -1,19 +1,16 @@
 """The leading singular vectors of a sparse matrix."""
 
-import math
-
 import numpy as np
 from scipy.linalg import qr
 from scipy.sparse import csr_array
 
+from kgrec.models.numerics.products import row_blocks
 from kgrec.models.arrays import Array
 from kgrec.models.numerics.threads import in_threads
 
 SPARE_DIMENSIONS = 10
 ITERATIONS = 4
-ROWS_PER_PRODUCT = 16_384
-MOST_PRODUCTS = 16
-"""Their results are in memory together."""
+ENTRIES_PER_PRODUCT = 100_000
 
 
 def leading_directions(matrix: csr_array, rank: int, random: np.random.Generator) -> tuple[Array, Array]:
@@ -22,11 +19,10 @@ def leading_directions(matrix: csr_array, rank: int, random: np.random.Generator
     Randomised subspace iteration (Halko, Martinsson and Tropp, SIAM Review 2011). An empty column gets zeros.
     scikit-learn's also factorises [n_rows, rank] matrices: with eight users an item, it took twice the time and memory.
     """
-    size = max(ROWS_PER_PRODUCT, math.ceil(matrix.shape[0] / MOST_PRODUCTS))
-    blocks = [matrix[start : start + size] for start in range(0, matrix.shape[0], size)]
+    by_row, by_column = (row_blocks(each, ENTRIES_PER_PRODUCT) for each in (matrix, matrix.T.tocsr()))
 
     def apply(basis: Array) -> Array:
-        return sum(in_threads(lambda block: block.T @ (block @ basis), blocks), np.zeros_like(basis))
+        return _product(by_column, _product(by_row, basis))
 
     image = apply(random.standard_normal((matrix.shape[1], rank + SPARE_DIMENSIONS), np.float32))
     for _ in range(ITERATIONS):
@@ -36,3 +32,7 @@ def leading_directions(matrix: csr_array, rank: int, random: np.random.Generator
     vectors = basis @ np.ascontiguousarray(rotation[:, ::-1][:, :rank])
     vectors[np.bincount(matrix.indices, minlength=len(vectors)) == 0] = 0
     return vectors, np.maximum(values[::-1][:rank] / values[-1], 0)
+
+
+def _product(blocks: list[csr_array], dense: Array) -> Array:
+    return np.concatenate(in_threads(lambda block: block @ dense, blocks))

@@ -7,16 +7,18 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from kgrec.models.arrays import Array, State, product_at, sparse_from_state, sparse_to_state
+from kgrec.models.numerics.index import is_large
+from kgrec.models.numerics.products import dense_product, product_at, strongest_product
+from kgrec.models.arrays import Array, State, sparse_from_state, sparse_to_state
 from kgrec.models.numerics.threads import in_threads
-from kgrec.models.numerics.topk import contenders
+from kgrec.models.numerics.topk import NO_ITEM, contenders
 
 MEGABYTE = 2**20
 DENSE_ENTRY_BYTES = 4
 SPARSE_ENTRY_BYTES = 8
 BLOCK_ROWS = 256
-COLUMN_COST = 2
-"""What a weight costs in `product_at`, in weights of a sparse product."""
+LEAST_ENTRIES = 16
+"""What an item of a large catalogue keeps, whatever the room."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,32 +30,28 @@ class ItemWeights:
 
     def scores(self, history: csr_array) -> Array:
         """[batch, n_items] float32."""
-        scores = self._of_sources(history) @ self.matrix
-        return scores.toarray() if isinstance(scores, csr_array) else scores
-
-    def pair_scores(self, history: csr_array, positions: Array, items: Array) -> Array:
-        """[n] of `scores`, by way of the histories' rows or the items' columns, whichever hold fewer weights."""
         if isinstance(self.matrix, csr_array):
-            liked = self._of_sources(history)
-            in_rows = np.diff(self.matrix.indptr)[liked.indices].sum()
-            if COLUMN_COST * self._column_sizes[items].sum() < in_rows:
-                return product_at(liked, self._by_item, positions, items)
-        return self.scores(history)[positions, items]
+            return dense_product(history, self.by_item)
+        return history[:, self.sources] @ self.matrix
 
-    def _of_sources(self, history: csr_array) -> csr_array:
-        return history if self._has_every_row else history[:, self.sources]
+    def at(self, history: csr_array, items: Array) -> Array:
+        """[batch, places]: `scores` at `items` [batch, places]."""
+        if isinstance(self.matrix, csr_array):
+            return product_at(history, self.by_item, items)
+        return np.take_along_axis(self.scores(history), items, 1)
 
-    @cached_property
-    def _has_every_row(self) -> bool:
-        return np.array_equal(self.sources, np.arange(self.matrix.shape[1]))
-
-    @cached_property
-    def _column_sizes(self) -> Array:
-        return np.bincount(csr_array(self.matrix).indices, minlength=self.matrix.shape[1])
+    def nominees(self, history: csr_array, k: int, flags: Array | None) -> Array:
+        """[batch, k] padded: those of the flagged items that score highest, in no order."""
+        return strongest_product(history, self.by_item, k, flags)[0]
 
     @cached_property
-    def _by_item(self) -> csr_array:
-        return csr_array(self.matrix.T)
+    def by_item(self) -> csr_array:
+        """[n_items, n_items], with an empty row for an item that is no source."""
+        matrix, n_items = csr_array(self.matrix), self.matrix.shape[1]
+        if (np.diff(self.sources) < 0).any():
+            matrix = matrix[np.argsort(self.sources)]
+        starts = matrix.indptr[np.searchsorted(np.sort(self.sources), np.arange(n_items + 1))]
+        return csr_array((matrix.data, matrix.indices, starts), shape=(n_items, n_items))
 
     def rounded(self) -> "ItemWeights":
         """With dense weights that float16 holds exactly, so that they are saved in half the space."""
@@ -90,7 +88,7 @@ def strongest(block: Array, k: int) -> csr_array:
 
 
 def entries_per_row(n_rows: int, megabytes: float) -> int:
-    return max(1, int(megabytes * MEGABYTE / SPARSE_ENTRY_BYTES / n_rows))
+    return max(LEAST_ENTRIES if is_large(n_rows) else 1, int(megabytes * MEGABYTE / SPARSE_ENTRY_BYTES / n_rows))
 
 
 def stack_rows(block: Callable[[slice], Array], shape: tuple[int, int], megabytes: float) -> Array | csr_array:
@@ -102,3 +100,18 @@ def stack_rows(block: Callable[[slice], Array], shape: tuple[int, int], megabyte
 
 def strongest_rows(block: Callable[[slice], Array], n_rows: int, k: int) -> csr_array:
     return vstack(in_threads(lambda span: strongest(block(span), k), row_spans(n_rows)), format="csr")
+
+
+def strongest_of_product(
+    left: csr_array, right: csr_array, k: int, flags: Array | None = None, own: Array | None = None
+) -> csr_array:
+    """`strongest_product` as a matrix, on every core. `own` [rows] is a column that each row leaves out."""
+    k = min(k + (own is not None), right.shape[1])
+
+    def block(span: slice) -> csr_array:
+        columns, values = strongest_product(left[span], right, k, flags)
+        kept = (columns != NO_ITEM) & (columns != (NO_ITEM if own is None else own[span, None]))
+        indptr = np.concatenate([[0], np.cumsum(kept.sum(1))]).astype(np.int32)
+        return csr_array((values[kept], columns[kept], indptr), shape=(len(columns), right.shape[1]))
+
+    return vstack(in_threads(block, row_spans(max(1, left.shape[0]))), format="csr")

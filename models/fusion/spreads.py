@@ -1,0 +1,71 @@
+"""Scores that a history spreads over the catalogue, by item-to-item weights or through the features that items share."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array, eye_array
+
+from kgrec.models.arrays import Array, transposed
+from kgrec.models.fusion.scaling import scaled
+from kgrec.models.numerics.products import count_terms, dense_product, inner_products, strongest_product
+from kgrec.models.numerics.weights import ItemWeights, strongest_of_product
+
+SPARSE_COST = 6
+"""What a term of a sparse product costs, in terms of a product with a dense matrix."""
+HOLDERS, HOLDERS_UNDER_A_FILTER = 256, 4096
+"""A feature nominates no more of its items than this, so that a hub costs no more than a niche."""
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureWalk:
+    """As `ItemWeights`, for the weights `leaving @ arriving.T`, which would be too many to hold."""
+
+    leaving: csr_array
+    """[n_items, n_features]"""
+    arriving: csr_array
+    """[n_items, n_features]"""
+    appeal: Array
+    """[n_items] over 0: how readily each is nominated."""
+    _holders: dict[int, csr_array] = field(default_factory=dict, init=False)
+
+    def scores(self, history: csr_array) -> Array:
+        reached = history @ self.leaving
+        if SPARSE_COST * count_terms(reached, self._by_feature).sum() <= self.arriving.nnz * history.shape[0]:
+            return dense_product(reached, self._by_feature)
+        return transposed(self.arriving @ reached.T.toarray("C"))
+
+    def at(self, history: csr_array, items: Array) -> Array:
+        if not self.arriving.nnz:
+            return np.zeros(items.shape, np.float32)
+        return inner_products(history @ self.leaving, self.arriving, items)
+
+    def nominees(self, history: csr_array, k: int, flags: Array | None) -> Array:
+        if (most := HOLDERS if flags is None else HOLDERS_UNDER_A_FILTER) not in self._holders:
+            each = eye_array(self.arriving.shape[1], dtype=np.float32, format="csr")
+            self._holders[most] = strongest_of_product(each, scaled(self._by_feature, columns=self.appeal), most)
+        return strongest_product(history @ self.leaving, self._holders[most], k, flags)[0]
+
+    @cached_property
+    def _by_feature(self) -> csr_array:
+        return self.arriving.T.tocsr()
+
+
+class Spread:
+    """Of one batch of histories. Once the whole catalogue has been scored, chosen items are looked up in that."""
+
+    def __init__(self, source: ItemWeights | FeatureWalk, history: csr_array) -> None:
+        self.source, self.history = source, history
+        self._whole: Array | None = None
+
+    def whole(self) -> Array:
+        """[batch, n_items]"""
+        if self._whole is None:
+            self._whole = self.source.scores(self.history)
+        return self._whole
+
+    def at(self, items: Array) -> Array:
+        """[batch, places]"""
+        if self._whole is None:
+            return self.source.at(self.history, items)
+        return self._whole[np.arange(len(items))[:, None], items]
