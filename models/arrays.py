@@ -43,14 +43,6 @@ def as_pairs(items: Array) -> tuple[Array, Array]:
     return np.arange(len(items)).repeat(items.shape[1]), items.ravel()
 
 
-def product_at(left: csr_array, right: csr_array, rows: Array, columns: Array) -> Array:
-    """`(left @ right.T)[rows, columns]`, at the cost of the entries of `right[columns]`."""
-    chosen = right[columns]
-    owners = entry_rows(chosen)
-    terms = chosen.data * left.toarray()[rows[owners], chosen.indices]
-    return np.bincount(owners, terms, len(columns)).astype(np.float32)
-
-
 def transposed(matrix: Array) -> Array:
     """In C order. Copying a tall matrix whole would fetch each cache line many times, so it goes in strips."""
     result = np.empty(matrix.shape[::-1], matrix.dtype)

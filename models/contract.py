@@ -125,12 +125,14 @@ def pairs_of(score: Callable[[Users], Array], users: Users, positions: Array, it
     return scores
 
 
-def pairs_as_candidates(score: Callable[[Users, Array], Array], users: Users, positions: Array, items: Array) -> Array:
-    """`Model.score_pairs` from `score`, which is as `Model.score_candidates`.
+def pairs_as_candidates(
+    score: Callable[[Users, Array], Array], users: Users, positions: Array, items: Array, *shape: int
+) -> Array:
+    """`Model.score_pairs` from `score`, which is as `Model.score_candidates`. A pair's value may have a `shape`.
 
     Users with about as many pairs share a call, so that one with very many pads few other rows.
     """
-    scores, order = np.empty(len(items), np.float32), np.argsort(positions, kind="stable")
+    scores, order = np.empty((len(items), *shape), np.float32), np.argsort(positions, kind="stable")
     counts = np.bincount(positions, minlength=len(users))
     sizes = np.where(counts > 0, np.log2(counts.clip(8)) // 2, 0)
     for size in np.unique(sizes[counts > 0]):

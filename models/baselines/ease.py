@@ -1,14 +1,18 @@
 """EASE: a linear item-to-item model with a closed form, and no graph."""
 
+from functools import cached_property
+
 import numpy as np
 from pydantic import Field, PositiveFloat
+from scipy.sparse import csr_array
 
 from kgrec.models.arrays import Array, State
-from kgrec.models.contract import Model, Run
-from kgrec.models.data import TrainingData, Users
+from kgrec.models.contract import Model, Run, pairs_as_candidates
+from kgrec.models.data import Allowed, Lists, TrainingData, Users
+from kgrec.models.data.queries import Prior
 from kgrec.models.evaluation.objective import validation_score
 from kgrec.models.graph import Graph
-from kgrec.models.numerics.regression import ItemRegression, item_regression
+from kgrec.models.numerics.regression import ItemRegression, item_regression, usual_penalty
 from kgrec.models.numerics.search import climb
 from kgrec.models.numerics.weights import ItemWeights
 from kgrec.models.settings import Between, StrictSettings
@@ -55,7 +59,7 @@ class Ease(Model[EaseSettings]):
             self._solve(quick, regularisation)
             return validation_score(self, data, objective)
 
-        return climb(score, start=float(np.ceil(data.positives.nnz**0.5 / 2)))
+        return climb(score, start=usual_penalty(data.positives))
 
     def _solve(self, regression: ItemRegression, regularisation: float) -> None:
         penalty = np.full(regression.rows.shape[1], regularisation, np.float32)
@@ -64,8 +68,20 @@ class Ease(Model[EaseSettings]):
     def score_items(self, users: Users) -> Array:
         return self.weights.scores(users.history)
 
+    def score_candidates(self, users: Users, items: Array) -> Array:
+        return self.weights.at(users.history, items)
+
+    def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
+        if not isinstance(self.weights.matrix, csr_array):
+            return super().retrieve(users, k, allowed)
+        return allowed.best_of_sum(self._no_prior, k, users.history, self.weights.by_item)
+
+    @cached_property
+    def _no_prior(self) -> Prior:
+        return Prior(np.zeros(self.weights.matrix.shape[1]))
+
     def score_pairs(self, users: Users, positions: Array, items: Array) -> Array:
-        return self.weights.pair_scores(users.history, positions, items)
+        return pairs_as_candidates(self.score_candidates, users, positions, items)
 
     def state(self) -> State:
         return self.weights.state("weights")

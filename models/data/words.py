@@ -22,6 +22,8 @@ def item_texts(catalogue: Catalogue) -> list[str]:
 
 def word_vectors(texts: Sequence[str]) -> csr_array:
     """[len(texts), words] TF-IDF vectors of unit length, over the words that some texts share and most lack."""
+    if not any(texts):
+        return csr_array((len(texts), 0), dtype=np.float32)
     from sklearn.feature_extraction.text import TfidfVectorizer  # Scoring a saved model never pays for this import.
 
     most = max(2, int(COMMONEST_SHARE * len(texts)))

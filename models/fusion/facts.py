@@ -6,15 +6,13 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from kgrec.models.arrays import Array, State, product_at, sparse_from_state, sparse_matrix, sparse_to_state, transposed
+from kgrec.models.arrays import Array, State, sparse_from_state, sparse_matrix, sparse_to_state
 from kgrec.models.fusion.scaling import TINY, averaging, pattern, scaled
 from kgrec.models.graph import Graph
 
 MEDIATOR_DEGREE = 8
 """A node with at most this many neighbours is looked through, as Freebase's cast nodes need."""
 SECOND_HOP = 0.5
-SPARSE_COST = 25
-"""What a term of a sparse product costs, in terms of a product with a dense matrix."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,23 +58,8 @@ class GraphFeatures:
         """[n_items, n_features]: a random step from a feature to one of its items."""
         return scaled(pattern(self.table), columns=1 / self.frequencies)
 
-    @cached_property
-    def _arriving_by_feature(self) -> csr_array:
-        return self.arriving.T.tocsr()
-
-    def walk(self, shares: csr_array) -> Array:
-        """[batch, n_items]: where a walk through one feature ends, from `shares` [batch, n_items]."""
-        reached = shares @ self.leaving
-        if SPARSE_COST * self.frequencies[reached.indices].sum() < self.table.nnz * shares.shape[0]:
-            return (reached @ self._arriving_by_feature).toarray()
-        return transposed(self.arriving @ reached.T.toarray("C"))
-
-    def walk_to(self, shares: csr_array, positions: Array, items: Array) -> Array:
-        """[n] of `walk`."""
-        return product_at(shares @ self.leaving, self.arriving, positions, items)
-
     def walk_by_relation(self, shares: csr_array, items: Array, n_relations: int) -> Array:
-        """[n_relations]: how much of one user's `walk` reaches `items` by each relation."""
+        """[n_relations]: how much of one user's walk through a feature reaches `items` by each relation."""
         through = (shares @ self.leaving).toarray()[0] * self.arriving[items].sum(0)
         return np.bincount(self.relations, through, minlength=n_relations)
 

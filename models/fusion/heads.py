@@ -10,12 +10,15 @@ import numpy as np
 from scipy.special import expit, log_softmax
 
 from kgrec.models.arrays import Array
+from kgrec.models.evaluation.metrics import mean, ranking_metric
 
 Head = dict[str, float]
 Prior = dict[str, tuple[float, float]]
 """The mean and the deviation of each input's weight, in the order of the inputs."""
 Derivatives = Callable[[Array], tuple[float, Array, Array]]
 """A loss, its gradient and its Hessian at some weights."""
+LEAST_GAIN = 0.01
+"""A sub-model must add this share to `shortlist_ndcg`, or no refit and no request pays for it."""
 
 
 def head_weights(head: Head, names: Iterable[str]) -> Array:
@@ -51,6 +54,12 @@ def fit_ranking_head(inputs: Array, liked: Array, allowed: Array, prior: Prior) 
         return -(targets * log_chances).sum(), rows.T @ (expected - targets.ravel()), curvature
 
     return _most_probable(derivatives, prior)
+
+
+def shortlist_ndcg(scores: Array, liked: Array, is_listed: Array, n_targets: Array) -> float:
+    """NDCG@20 of shortlists in the order of their `scores` [users, places], over the users who have a target."""
+    hits = np.take_along_axis(liked, np.argsort(np.where(is_listed, -scores, np.inf)), 1)
+    return mean(ranking_metric("ndcg", 20, hits[n_targets > 0], n_targets[n_targets > 0]))
 
 
 def _most_probable(derivatives: Derivatives, prior: Prior) -> Head:

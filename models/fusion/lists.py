@@ -6,18 +6,22 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kgrec.models.arrays import entry_rows, sparse_matrix
-from kgrec.models.data import TrainingData
+from kgrec.models.data import Allowed, TrainingData
+from kgrec.models.data.queries import Prior
 from kgrec.models.fusion.network import TrainingLists, sampled_targets
+from kgrec.models.fusion.nominees import Draws
 from kgrec.models.fusion.signal_fitting import SignalFitter
 from kgrec.models.fusion.signals import Signals, SignalValues, batch_spans
 from kgrec.models.fusion.standardiser import Standardiser
-from kgrec.models.numerics.topk import NO_ITEM, best_items
+from kgrec.models.numerics.threads import in_threads
+from kgrec.models.numerics.topk import NO_ITEM
 
 LISTS = 8000
 TARGETS = 8
 HARD_NEGATIVES = 32
 DRAWN_NEGATIVES = 64
 STANDARDISING_USERS = 512
+TIE_BREAK = 1e-5
 
 
 def out_of_fold_lists(fitter: SignalFitter, data: TrainingData, random: np.random.Generator) -> Iterator[TrainingLists]:
@@ -53,28 +57,27 @@ def standardiser_for(signals: Signals, positives: csr_array) -> Standardiser:
 
 def draw_lists(signals: Signals, history: csr_array, targets: csr_array, random: np.random.Generator) -> TrainingLists:
     """Negatives are the item regression's favourites, and a weighted draw that stands for all other items."""
-    popularity = signals.item_signal("popularity")
-    counts = np.expm1(popularity, dtype=np.float64)
-    chances = (counts / counts.sum() + 1 / len(counts)) / 2
-    pieces = []
-    for span in batch_spans(*history.shape):
-        values = SignalValues(signals, history[span])
-        rows, regression = np.arange(history[span].shape[0]), values.spreads[0]
-        scores = regression + 1e-4 * np.abs(regression).max(1, keepdims=True) * popularity
-        taken = history[span] + targets[span]
-        scores[entry_rows(taken), taken.indices] = -np.inf
-        hard = best_items(scores, HARD_NEGATIVES)
-        scores[np.nonzero(hard != NO_ITEM)[0], hard[hard != NO_ITEM]] = -np.inf
-        drawn = random.choice(len(chances), (len(rows), DRAWN_NEGATIVES), p=chances)
-        stands_for = np.isfinite(scores[rows[:, None], drawn]) / (chances[drawn] * DRAWN_NEGATIVES)
+    draws = Draws(np.expm1(signals.item_signal("popularity"), dtype=np.float64))
+    prior = Prior(TIE_BREAK * signals.item_signal("popularity"))
+
+    def draw(span: slice, random: np.random.Generator) -> TrainingLists:
+        values, others = SignalValues(signals, history[span]), Allowed(history[span] + targets[span])
+        hard = others.best_of_sum(prior, HARD_NEGATIVES, values.history, signals.regression.by_item).items
+        drawn, stands_for = draws.of((len(hard), DRAWN_NEGATIVES), random)
+        stands_for *= others.permits(drawn) & (drawn[:, :, None] != hard[:, None]).all(2)
         # A user with n targets counts as sqrt(n) users.
         liked, liked_weights = sampled_targets(targets[span], TARGETS, np.diff(targets[span].indptr) ** 0.5, random)
         weights = np.hstack([liked_weights, hard != NO_ITEM, stands_for]).astype(np.float32)
-        pieces.append(TrainingLists(values.inputs(rows, np.hstack([liked, hard, drawn])), weights, TARGETS))
-    return TrainingLists.joined(pieces)
+        return TrainingLists(values.inputs(np.hstack([liked, hard, drawn])), weights, TARGETS)
+
+    batches = list(batch_spans(*history.shape))
+    return TrainingLists.joined(
+        in_threads(lambda task: draw(*task), zip(batches, random.spawn(len(batches)), strict=True))
+    )
 
 
 def _without(matrix: csr_array, hidden: csr_array) -> csr_array:
     rows = entry_rows(matrix)
     kept = hidden[rows, matrix.indices] == 0
-    return sparse_matrix(rows[kept], matrix.indices[kept], matrix.shape, matrix.data[kept])
+    starts = np.concatenate([[0], np.cumsum(kept, dtype=np.int32)], dtype=np.int32)[matrix.indptr]
+    return csr_array((matrix.data[kept], matrix.indices[kept], starts), shape=matrix.shape)

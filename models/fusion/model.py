@@ -1,5 +1,6 @@
 """Fusion: linear item models, graph similarity, popularity and a neural sub-model in one learned combination."""
 
+from dataclasses import replace
 from typing import Any
 
 from kgrec.models.arrays import Array, State
@@ -51,7 +52,7 @@ class Fusion(Model[FusionSettings]):
     def fit(self, data: TrainingData, run: Run) -> None:
         self.blend = (TimedFusion if data.traits.sequential else StaticFusion)(self.settings)
         with progress_bar("Fitting fusion"):
-            self.blend.fit(data, run)
+            self.blend.fit(data, replace(run, twin=run.twin.blend) if isinstance(run.twin, Fusion) else run)
         self.choices, self.submodels = self.blend.choices, self.blend.submodels
 
     def score_items(self, users: Users) -> Array:

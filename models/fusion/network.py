@@ -29,6 +29,13 @@ class StackingNetwork:
         return (rows @ self.linear + (half * (1 + np.tanh(half))) @ self.second).reshape(standard.shape[:-1])
 
 
+def untrained_network(linear: Array, hidden: int, random: np.random.Generator) -> StackingNetwork:
+    """`linear` should rank sensibly already, for data too thin to give any lists."""
+    bound = len(linear) ** -0.5
+    layer = random.uniform(-bound, bound, (len(linear) + 1, hidden)).astype(np.float32)
+    return StackingNetwork(linear, layer[1:], layer[0], np.zeros(hidden, np.float32))
+
+
 @dataclass(frozen=True, eq=False)
 class TrainingLists:
     """Each list has `n_targets` places for hidden positives, and then the negatives."""

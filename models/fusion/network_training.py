@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from kgrec.models.arrays import Array
 from kgrec.models.fusion.network import StackingNetwork, TrainingLists
 from kgrec.models.training.optimiser import LazyAdam
 
@@ -15,13 +14,6 @@ LISTS_PER_STEP = 128
 L2 = 1e-4
 NORMALISING = 0.05
 """The pull of each user's scores towards a mean exponential of 1, which makes users comparable."""
-
-
-def untrained_network(linear: Array, hidden: int, random: np.random.Generator) -> StackingNetwork:
-    """`linear` should rank sensibly already, for data too thin to give any lists."""
-    bound = len(linear) ** -0.5
-    layer = random.uniform(-bound, bound, (len(linear) + 1, hidden)).astype(np.float32)
-    return StackingNetwork(linear, layer[1:], layer[0], np.zeros(hidden, np.float32))
 
 
 def train_network(

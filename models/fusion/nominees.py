@@ -1,18 +1,19 @@
 """On a large catalogue, fusion scores only the items that one of its signals puts forward."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from kgrec.models.arrays import Array
-from kgrec.models.data import Allowed
+from kgrec.models.arrays import Array, spans
+from kgrec.models.data import Allowed, Users
 from kgrec.models.fusion.spreads import Spread
 from kgrec.models.numerics.index import VectorIndex
 from kgrec.models.numerics.products import strongest_product
 from kgrec.models.numerics.topk import NO_ITEM
 
 BY_INDEX, BY_SPREAD, BY_HISTORY = 200, 100, 200
+ITEMS_PER_PASS = 8192
 FEW_ALLOWED = 2000
 """A filter that allows no more items than this has them all scored."""
 
@@ -26,7 +27,7 @@ def nominees(
     history: csr_array,
     others: Sequence[Array] = (),
 ) -> Array:
-    """[batch, places] distinct allowed items, padded: at least `k` where so many are allowed.
+    """[batch, at least k] distinct allowed items, with padding before them.
 
     `history` [batch, n_items] weighs each user's own items, for lists that may hold them. `others` are more candidates.
     """
@@ -40,9 +41,15 @@ def nominees(
             *(each.source.nominees(each.history, max(k // 2, BY_SPREAD), flags) for each in spreads),
             *others,
         ]
-    items = np.sort(np.hstack([np.full((n_lists, 1), NO_ITEM), *found], dtype=np.int32))
+    items = np.sort(np.hstack([np.full((n_lists, k), NO_ITEM), *found], dtype=np.int32))
     items[~allowed.permits(items) | (np.diff(items, prepend=NO_ITEM) == 0)] = NO_ITEM
-    return np.sort(items)[:, -max(1, np.count_nonzero(items != NO_ITEM, axis=1).max(initial=0)) :]
+    return np.sort(items)[:, -max(k, np.count_nonzero(items != NO_ITEM, axis=1).max(initial=0)) :]
+
+
+def for_every_item(score: Callable[[Users, Array], Array], users: Users) -> Array:
+    """[batch, n_items] from `score`, which is as `Model.score_candidates`, in bounded memory."""
+    pieces = (np.arange(users.n_items)[span] for span in spans(users.n_items, ITEMS_PER_PASS))
+    return np.hstack([score(users, np.tile(items, (len(users), 1))) for items in pieces])
 
 
 def affordable_rank(rank: int, n_items: int) -> int:

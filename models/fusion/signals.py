@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgrec.models.arrays import Array, State
+from kgrec.models.arrays import Array, State, spans
 from kgrec.models.fusion.facts import GraphFeatures
 from kgrec.models.fusion.scaling import averaging, row_sizes, unit_rows
+from kgrec.models.fusion.spreads import NUMBERS_IN_CACHE, FeatureWalk, Spread
 from kgrec.models.numerics.least_squares import fold_in
+from kgrec.models.numerics.topk import best_items
 from kgrec.models.numerics.weights import ItemWeights
 
 
@@ -60,6 +62,7 @@ ITEM_SIGNALS = (
 AVERAGED = ("popularity", "features", "fans_activity")
 USER_SIGNALS = ("history_length", "popularity_spread", "coherence", *(f"mean_{name}" for name in AVERAGED))
 SIGNALS = (*PAIR_SIGNALS, *ITEM_SIGNALS, *USER_SIGNALS)
+TYPICAL_ITEMS = 256
 SCORES_PER_BATCH = 1_000_000
 
 
@@ -84,6 +87,20 @@ class Signals:
         edges = pairwise(accumulate((self.tables[name].shape[1] for name in TABLES), initial=0))
         return {name: slice(*edge) for name, edge in zip(TABLES, edges, strict=True)}
 
+    @cached_property
+    def fact_walk(self) -> FeatureWalk:
+        return FeatureWalk(self.facts.leaving, self.facts.arriving, np.exp(self.item_signal("popularity") / 2))
+
+    @cached_property
+    def averaged(self) -> Array:
+        """[n_items, 1 + len(AVERAGED)] float64: the square of the popularity, and then those signals."""
+        columns = [self.item_signal(name).astype(np.float64) for name in AVERAGED]
+        return np.stack([columns[AVERAGED.index("popularity")] ** 2, *columns], 1)
+
+    @property
+    def most_liked(self) -> Array:
+        return best_items(self.item_signal("popularity")[None], TYPICAL_ITEMS)[0]
+
     def item_signal(self, name: str) -> Array:
         return self.items[:, ITEM_SIGNALS.index(name)]
 
@@ -99,60 +116,47 @@ class Signals:
         return cls(regression, walk, GraphFeatures.from_state(state), tables, state["items"])
 
 
-class PairSignalValues:
-    """The signals of a batch of histories, for chosen items."""
+class SignalValues:
+    """The signals of a batch of histories."""
 
     def __init__(self, signals: Signals, history: csr_array) -> None:
         self.signals = signals
         self.history = history
-        self.shares = averaging(history)
+        self.shares = shares = averaging(history)
+        self.spreads = (
+            Spread(signals.regression, history),
+            Spread(signals.walk, shares),
+            Spread(signals.fact_walk, shares),
+        )
+        """One for each of `SPREADS`."""
         self.profiles = [profile(history, signals.tables[source]) for source, _, profile in LIKENESSES.values()]
         """[batch, dim] for each of `LIKENESSES`."""
 
     @cached_property
     def users(self) -> Array:
         """[batch, len(USER_SIGNALS)]"""
-        shares, popularity = self.shares, self.signals.item_signal("popularity").astype(np.float64)
-        spread = np.sqrt(np.maximum(shares @ popularity**2 - (shares @ popularity) ** 2, 0))
-        coherence = np.linalg.norm(shares @ self.signals.tables["taste"], axis=1)
-        means = [shares @ self.signals.item_signal(name) for name in AVERAGED]
+        square, *means = (self.shares @ self.signals.averaged).T
+        spread = np.sqrt(np.maximum(square - means[AVERAGED.index("popularity")] ** 2, 0))
+        coherence = np.linalg.norm(self.shares @ self.signals.tables["taste"], axis=1)
         return np.stack([np.log(row_sizes(self.history)), spread, coherence, *means], 1, dtype=np.float32)
 
-    def inputs(self, positions: Array, items: Array) -> Array:
-        """[n, places, len(SIGNALS)] for `items` [n, places], each row for the user at one of `positions` [n]."""
-        inputs = np.empty((*items.shape, len(SIGNALS)), np.float32)
-        for column, spread in enumerate(self._spreads_at(positions.repeat(items.shape[1]), items.ravel())):
-            inputs[..., column] = spread.reshape(items.shape)
-        vectors = self.signals.vectors.take(items, 0)
+    def inputs(self, items: Array) -> Array:
+        """[batch, places, len(SIGNALS)] for `items` [batch, places]."""
+        signals, inputs = self.signals, np.empty((*items.shape, len(SIGNALS)), np.float32)
+        for column, spread in enumerate(self.spreads):
+            inputs[..., column] = spread.at(items)
+        # A column for each likeness, so that one product gives them all.
+        readers = np.zeros((len(items), signals.vectors.shape[1], len(LIKENESSES)), np.float32)
         for column, (likeness, profile) in enumerate(zip(LIKENESSES.values(), self.profiles, strict=True)):
-            targets = vectors[..., self.signals.columns[likeness.target]]
-            inputs[..., len(SPREADS) + column] = (targets @ profile[positions, :, None])[..., 0]
-        inputs[..., len(PAIR_SIGNALS) : -len(USER_SIGNALS)] = vectors[..., -len(ITEM_SIGNALS) :]
-        inputs[..., -len(USER_SIGNALS) :] = self.users[positions, None]
+            readers[:, signals.columns[likeness.target], column] = profile
+        for span in spans(len(items), NUMBERS_IN_CACHE // max(1, items.shape[1] * readers.shape[1])):
+            vectors = signals.vectors.take(items[span], 0)
+            inputs[span, :, len(SPREADS) : len(PAIR_SIGNALS)] = vectors @ readers[span]
+            inputs[span, :, len(PAIR_SIGNALS) : -len(USER_SIGNALS)] = vectors[..., -len(ITEM_SIGNALS) :]
+        inputs[..., -len(USER_SIGNALS) :] = self.users[:, None]
         return inputs
-
-    def _spreads_at(self, positions: Array, items: Array) -> list[Array]:
-        return [
-            self.signals.regression.pair_scores(self.history, positions, items),
-            self.signals.walk.pair_scores(self.shares, positions, items),
-            self.signals.facts.walk_to(self.shares, positions, items),
-        ]
-
-
-class SignalValues(PairSignalValues):
-    """The same for the whole catalogue."""
-
-    def __init__(self, signals: Signals, history: csr_array) -> None:
-        super().__init__(signals, history)
-        shares = self.shares
-        self.spreads = [signals.regression.scores(history), signals.walk.scores(shares), signals.facts.walk(shares)]
-        """[batch, n_items] for each of `SPREADS`."""
-
-    def _spreads_at(self, positions: Array, items: Array) -> list[Array]:
-        return [spread[positions, items] for spread in self.spreads]
 
 
 def batch_spans(n_users: int, n_items: int) -> Iterator[slice]:
     """Batches whose arrays stay small, yet wide enough for matrix products to run at full speed."""
-    size = int(np.clip(SCORES_PER_BATCH // n_items, 32, 128))
-    return (slice(start, start + size) for start in range(0, n_users, size))
+    return spans(n_users, int(np.clip(SCORES_PER_BATCH // n_items, 64, 128)))

@@ -1,4 +1,4 @@
-"""Scores that a history spreads over the catalogue, by item-to-item weights or through the features that items share."""
+"""Scores that a history spreads over the catalogue, by item-to-item weights or through shared features."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from kgrec.models.arrays import Array, transposed
+from kgrec.models.arrays import Array, spans, transposed
 from kgrec.models.fusion.scaling import scaled
 from kgrec.models.numerics.products import count_terms, dense_product, inner_products, strongest_product
 from kgrec.models.numerics.weights import ItemWeights, strongest_of_product
 
+NUMBERS_IN_CACHE = 200_000
 SPARSE_COST = 6
 """What a term of a sparse product costs, in terms of a product with a dense matrix."""
 HOLDERS, HOLDERS_UNDER_A_FILTER = 256, 4096
@@ -63,6 +64,15 @@ class Spread:
         if self._whole is None:
             self._whole = self.source.scores(self.history)
         return self._whole
+
+    def add_squashed(self, scores: Array, unit: float, weights: Array) -> None:
+        """Add to each row of `scores` the sum of weight * asinh(x / unit) over as many histories as `weights` has."""
+        if isinstance(self.source, FeatureWalk) and not self.source.arriving.nnz:
+            return
+        whole, weights = self.whole(), np.atleast_1d(weights).astype(np.float32)
+        for span in spans(len(scores), NUMBERS_IN_CACHE // (len(weights) * scores.shape[1])):
+            work = whole.reshape(len(scores), len(weights), -1)[span] * np.float32(1 / unit)
+            scores[span] += np.einsum("bvi,v->bi", np.arcsinh(work, out=work), weights)
 
     def at(self, items: Array) -> Array:
         """[batch, places]"""

@@ -43,17 +43,21 @@ class Standardiser:
         return standard
 
 
-def linear_scores(values: SignalValues, standardiser: Standardiser, linear: Array) -> Array:
-    """[batch, n_items]: `standardiser.apply(inputs) @ linear` for every pair, without making the inputs."""
-    weights, signals = linear / standardiser.deviations, values.signals
+def linear_queries(values: SignalValues, weights: Array) -> Array:
+    """[batch, width]: times `Signals.vectors`, the weighted sum of the likenesses and the item signals."""
+    signals = values.signals
     queries = np.zeros((values.history.shape[0], signals.vectors.shape[1]), np.float32)
     queries[:, -len(ITEM_SIGNALS) :] = weights[ITEM]
     for likeness, profile, weight in zip(LIKENESSES.values(), values.profiles, weights[LIKENESS], strict=True):
         queries[:, signals.columns[likeness.target]] += weight * profile
-    scores = queries @ signals.vectors.T
+    return queries
+
+
+def linear_scores(values: SignalValues, standardiser: Standardiser, linear: Array) -> Array:
+    """[batch, n_items]: `standardiser.apply(inputs) @ linear` for every pair, without making the inputs."""
+    weights = linear / standardiser.deviations
+    scores = linear_queries(values, weights) @ values.signals.vectors.T
     scores += (values.users @ weights[USER] - standardiser.means @ weights)[:, None]
-    work = np.empty_like(scores)
     for spread, unit, weight in zip(values.spreads, standardiser.units, weights[SPREAD], strict=True):
-        np.arcsinh(np.divide(spread, unit, out=work), out=work)
-        scores += np.multiply(work, weight, out=work)
+        spread.add_squashed(scores, unit, weight)
     return scores

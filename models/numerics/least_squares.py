@@ -6,9 +6,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from kgrec.models.arrays import Array
 from kgrec.models.numerics.products import row_blocks
 from kgrec.models.numerics.threads import in_threads
-from kgrec.models.arrays import Array
 
 UNSEEN_WEIGHT = 0.3
 """The weight of every entry's squared error. A positive has 1 more."""

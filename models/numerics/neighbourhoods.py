@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgrec.models.numerics.products import dense_product
 from kgrec.models.arrays import Array
+from kgrec.models.numerics.products import dense_product
 from kgrec.models.numerics.topk import best_items
 
 GROWTH = (16, 4, 1)

@@ -9,21 +9,21 @@ from types import ModuleType
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgrec.models.arrays import Array
+from kgrec.models.arrays import Array, csr_parts
 from kgrec.models.numerics.topk import NO_ITEM
 
 
 def dense_product(left: csr_array, right: csr_array, zeros: Array | None = None) -> Array:
     """`(left @ right).toarray()` in float32, in the memory of `zeros` if given."""
     result = np.zeros((left.shape[0], right.shape[1]), np.float32) if zeros is None else zeros
-    _kernels().add_product(_arrays(left), _arrays(right), result)
+    _kernels().add_product(csr_parts(left), csr_parts(right), result)
     return result
 
 
 def product_at(left: csr_array, right: csr_array, columns: Array) -> Array:
     """[rows, places]: each row of `left @ right` at its own `columns` [rows, places]. `NO_ITEM` stands for column 0."""
     result = np.empty(columns.shape, np.float32)
-    _kernels().product_at(_arrays(left), _arrays(right), _numbers(columns), result)
+    _kernels().product_at(csr_parts(left), csr_parts(right), _numbers(columns), result)
     return result
 
 
@@ -31,7 +31,7 @@ def inner_products(left: csr_array, right: csr_array, rows: Array) -> Array:
     """`product_at(left, right.T, rows)`, at the cost of the entries of `right[rows]`."""
     result = np.empty(rows.shape, np.float32)
     if result.size:
-        _kernels().inner_products(_arrays(left), _arrays(right), _numbers(rows), result)
+        _kernels().inner_products(csr_parts(left), csr_parts(right), _numbers(rows), result)
     return result
 
 
@@ -44,7 +44,7 @@ def strongest_product(left: csr_array, right: csr_array, k: int, flags: Array | 
     columns, values = np.full(shape, NO_ITEM, np.int32), np.zeros(shape, np.float32)
     if columns.size:
         sizes, flags = np.minimum(count_terms(left, right), n_columns), np.empty(0, bool) if flags is None else flags
-        _kernels().largest_sums(_arrays(left), _arrays(right), n_columns, sizes, flags, columns, values)
+        _kernels().largest_sums(csr_parts(left), csr_parts(right), n_columns, sizes, flags, columns, values)
     return columns, values
 
 
@@ -58,13 +58,6 @@ def row_blocks(matrix: csr_array, n_entries: int) -> list[csr_array]:
     """The rows in order, in blocks of about `n_entries`."""
     edges = np.searchsorted(matrix.indptr, np.arange(n_entries, matrix.nnz, n_entries))
     return [matrix[start:stop] for start, stop in pairwise([0, *edges, matrix.shape[0]])]
-
-
-def _arrays(matrix: csr_array) -> tuple[Array, Array, Array]:
-    """In one set of types, so that each loop is compiled once."""
-    pairs = (matrix.indptr, np.int32), (matrix.indices, np.int32), (matrix.data, np.float32)
-    indptr, indices, data = (np.ascontiguousarray(array, kind) for array, kind in pairs)
-    return indptr, indices, data
 
 
 def _numbers(places: Array) -> Array:

@@ -13,11 +13,11 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import spotrf, spotri
 from scipy.sparse import csr_array, diags_array, vstack
 
-from kgrec.models.numerics import index
-from kgrec.models.numerics.products import dense_product
 from kgrec.models.arrays import Array, transposed
 from kgrec.models.errors import KgrecError
+from kgrec.models.numerics import index
 from kgrec.models.numerics.neighbourhoods import neighbourhoods
+from kgrec.models.numerics.products import dense_product
 from kgrec.models.numerics.threads import in_threads
 from kgrec.models.numerics.weights import (
     DENSE_ENTRY_BYTES,
@@ -37,6 +37,7 @@ HEAD_SHARE = 0.6
 """Items are solved as a head and a tail if the head has this share of the entries, and by neighbourhood otherwise."""
 NEIGHBOURHOOD, GROUP_SHARE = 2048, 1 / 4
 """The most items in one, and the share of them that it is solved for. Larger ones ranked no better on Gowalla."""
+SHORT_ROW = 20
 SEARCHED_ITEMS = 3072
 """The penalty that suits so many of the most frequent items suits the rest."""
 MOST_ROOM = 4
@@ -59,23 +60,33 @@ class ItemRegression(ABC):
         return self
 
 
-def item_regression(rows: csr_array, memory_mb: float, neighbourhood: int = NEIGHBOURHOOD) -> ItemRegression:
-    """The cheapest exact form whose two square matrices fit in `memory_mb`, or else a sparse form."""
+def item_regression(rows: csr_array, memory_mb: float, rough: bool = False) -> ItemRegression:
+    """The cheapest exact form whose two square matrices fit in `memory_mb`, or else a sparse form.
+
+    A `rough` one is a few times quicker, and as good a signal in a blend.
+    """
     limit = max(1, isqrt(int(memory_mb * MEGABYTE / DENSE_ENTRY_BYTES / 2)))
     counts = np.bincount(rows.indices, minlength=rows.shape[1])
     used = np.flatnonzero(counts)
     by_count = used[np.argsort(-counts[used], kind="stable")]
     if index.is_large(len(used)):
         head = np.sort(by_count[: index.LARGE_CATALOGUE])
-        return Bounded(rows, head, item_regression(rows[:, head], memory_mb, neighbourhood))
+        return Bounded(rows, head, item_regression(rows[:, head], memory_mb, rough))
     n_linking_rows = np.count_nonzero(np.diff(rows.indptr) > 1)
     if n_linking_rows < len(used) and n_linking_rows <= limit:
         return Dual(rows, used)
     if len(used) <= limit:
         return Primal(rows, used)
-    if counts[by_count[:limit]].sum() < HEAD_SHARE * rows.nnz:
-        return Local(rows, used, min(limit, neighbourhood))
+    has_short_rows = rows.nnz < SHORT_ROW * rows.shape[0]
+    if counts[by_count[:limit]].sum() < HEAD_SHARE * rows.nnz or (rough and has_short_rows):
+        return Local(rows, used, min(limit, NEIGHBOURHOOD // 2 if rough else NEIGHBOURHOOD))
     return HeadAndTail(rows, np.sort(by_count[:limit]), np.sort(by_count[limit:]))
+
+
+def usual_penalty(rows: csr_array) -> float:
+    """Near the best on most data. It grows with the entries in a row and in a column, and not with their numbers."""
+    n_used = np.count_nonzero(np.bincount(rows.indices))
+    return float(np.ceil(16 * (rows.nnz / np.sqrt(rows.shape[0] * n_used)) ** 0.7))
 
 
 class Primal(ItemRegression):

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.linalg import qr
 from scipy.sparse import csr_array
 
-from kgrec.models.numerics.products import row_blocks
 from kgrec.models.arrays import Array
+from kgrec.models.numerics.products import row_blocks
 from kgrec.models.numerics.threads import in_threads
 
 SPARE_DIMENSIONS = 10

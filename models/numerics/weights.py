@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
+from kgrec.models.arrays import Array, State, sparse_from_state, sparse_to_state
 from kgrec.models.numerics.index import is_large
 from kgrec.models.numerics.products import dense_product, product_at, strongest_product
-from kgrec.models.arrays import Array, State, sparse_from_state, sparse_to_state
 from kgrec.models.numerics.threads import in_threads
 from kgrec.models.numerics.topk import NO_ITEM, contenders
 

@@ -106,9 +106,9 @@ class ModelContract:
     def test_a_large_catalogue_keeps_the_rules_and_the_best_items(self, monkeypatch: Any) -> None:
         for model, _, users in self.fitted_pairs():
             users, numbers = users[:40], np.arange(users.n_items)
-            scores, graph_scores = model.score_items(users), model.graph_scores(users)
             with monkeypatch.context() as patch:
                 patch.setattr("kgrec.models.numerics.index.LARGE_CATALOGUE", 10)
+                scores, graph_scores = model.score_items(users), model.graph_scores(users)
                 for flags in (None, numbers % 3 > 0, numbers % 40 == 0):
                     allowed = Allowed(users.history, flags)
                     found, exact = model.retrieve(users, 10, allowed), allowed.best(scores.copy(), 10)

@@ -1,29 +1,32 @@
 """The fit and the scores of `fusion` under a split in time."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from kgrec.models.arrays import Array, State
-from kgrec.models.contract import Model, Run
+from kgrec.models.arrays import Array, State, spans
+from kgrec.models.contract import Model, Run, pairs_as_candidates
 from kgrec.models.data import Allowed, Interactions, Lists, TrainingData, Users
 from kgrec.models.data.holdout import Holdout
+from kgrec.models.data.queries import is_stored
 from kgrec.models.data.trends import Timeline
-from kgrec.models.evaluation.metrics import ranking_metric
 from kgrec.models.evaluation.objective import validation_queries
 from kgrec.models.fusion.facts import GraphFeatures
-from kgrec.models.fusion.heads import Head, Prior, fit_ranking_head, head_weights
-from kgrec.models.fusion.network import StackingNetwork, TrainingLists, arrays_of, arrays_under
-from kgrec.models.fusion.network_training import train_network, untrained_network
+from kgrec.models.fusion.heads import LEAST_GAIN, Head, Prior, fit_ranking_head, head_weights, shortlist_ndcg
+from kgrec.models.fusion.network import StackingNetwork, TrainingLists, arrays_of, arrays_under, untrained_network
+from kgrec.models.fusion.nominees import BY_SPREAD, Draws, for_every_item
 from kgrec.models.fusion.settings import FusionSettings
-from kgrec.models.fusion.timed.features import FEATURES, GRAPH_FEATURES, N_DENSE, Features
+from kgrec.models.fusion.timed.features import FEATURES, GRAPH_FEATURES, N_DENSE, Features, LinearScore
 from kgrec.models.fusion.timed.history import Occasions
 from kgrec.models.fusion.timed.rehearsal import draw_lists, rehearsals
 from kgrec.models.fusion.timed.scaler import Scaler
 from kgrec.models.fusion.timed.signal_fitting import Contents, fit_signals
 from kgrec.models.fusion.timed.signals import TimedSignals
 from kgrec.models.graph import Graph
+from kgrec.models.numerics.index import is_large
 from kgrec.models.numerics.threads import in_threads
 from kgrec.models.numerics.topk import NO_ITEM
 
@@ -51,12 +54,13 @@ PRIOR: Prior = {
 }
 FIRST_HEAD = {name: mean for name, (mean, _) in PRIOR.items()} | {SASREC: 0.5}
 MOST_TRANSFORMER_EVENTS = 3_000_000
-LEAST_TRANSFORMER_GAIN = 0.01
-"""In validation NDCG@20, as a share. Under it, no refit and no request pays for the transformer."""
 LISTS, EPOCHS = 20_000, 5
+REFIT_RATE = 0.5
+"""A refit's share of the learning rate."""
 HEAD_PLACES = 150
 PAIRS_PER_BATCH = 60_000
 SCORES_PER_BATCH = 600_000
+LARGE_BATCH = 48
 
 
 def wants_transformer(settings: FusionSettings, data: TrainingData) -> bool:
@@ -76,32 +80,39 @@ class TimedFusion(Model[FusionSettings]):
             occasions, timeline = Occasions(events, data.n_items, singly), Timeline.of(events, anonymous, data.n_items)
             return fit_signals(occasions, timeline, data.timeline.half_life, contents, self.settings, run.seed)
 
-        pieces = []
-        for rehearsal in rehearsals(data, self.settings.lists or LISTS, random):
-            signals = signals_of(rehearsal.events, rehearsal.anonymous)
-            for holdout in rehearsal.holdouts:
-                pieces += _lists(signals, holdout, data, random)
+        twin, pieces = run.twin if isinstance(run.twin, TimedFusion) else None, []
+        # A twin's network needs only to catch up, on one rehearsal.
+        for rehearsal in islice(rehearsals(data, self.settings.lists or LISTS, random), 1 if twin else None):
+            pieces += _lists(signals_of(rehearsal.events, rehearsal.anonymous), rehearsal.holdouts, data, random)
         self.signals = signals_of(data.events, data.anonymous)
-        self._fit_network(pieces, data, random)
+        self._fit_network(pieces, data, twin, random)
 
         self.choices = dict(run.choices or {"timed": True, "ranking": FIRST_HEAD})
         if run.choices is None:
             self.choices["ranking"] = self._fit_head(data)
+            self.__dict__.pop("_linear", None)
 
-    def _fit_network(self, pieces: list[TrainingLists], data: TrainingData, random: np.random.Generator) -> None:
-        if not pieces:  # Too few events to rehearse on.
-            someone = Features(self.signals, data.users(np.arange(1)))
-            self.scaler = Scaler.of(someone.at(np.arange(data.n_items)[None]))
-            self.network = untrained_network(START_WEIGHTS * self.scaler.deviations, self.settings.hidden, random)
-            return
-        lists = TrainingLists.joined(pieces)
+    def _fit_network(
+        self, pieces: list[TrainingLists], data: TrainingData, twin: "TimedFusion | None", random: np.random.Generator
+    ) -> None:
+        from kgrec.models.fusion.network_training import train_network  # Scoring never pays for torch.
+
+        lists = TrainingLists.joined(pieces) if pieces else None
         pieces.clear()
-        self.scaler = Scaler.of(lists.inputs[:, lists.n_targets :])
-        for start in range(0, len(lists.inputs), 500):
-            lists.inputs[start : start + 500] = self.scaler.apply(lists.inputs[start : start + 500])
-        untrained = untrained_network(START_WEIGHTS * self.scaler.deviations, self.settings.hidden, random)
-        epochs = self.settings.epochs or EPOCHS
-        self.network = train_network(untrained, lists, epochs, self.settings.learning_rate, random, N_DENSE)
+        if lists is None:  # Too few events to rehearse on.
+            someone = Features(self.signals, data.users(np.arange(1)))
+            self.scaler = Scaler.of(someone.at(np.arange(min(data.n_items, PAIRS_PER_BATCH))[None]))
+        else:
+            self.scaler = Scaler.of(lists.inputs[:, lists.n_targets :])
+        if twin is None:
+            self.network = untrained_network(START_WEIGHTS * self.scaler.deviations, self.settings.hidden, random)
+        else:
+            self.scaler, self.network = twin.scaler.widened(self.scaler), twin.network
+        if lists is not None:
+            for span in spans(len(lists.inputs), 500):
+                lists.inputs[span] = self.scaler.apply(lists.inputs[span])
+            epochs, rate = self.settings.epochs or EPOCHS, self.settings.learning_rate * (REFIT_RATE if twin else 1)
+            self.network = train_network(self.network, lists, epochs, rate, random, N_DENSE)
 
     def _fit_head(self, data: TrainingData) -> Head:
         valid = validation_queries(data)
@@ -109,7 +120,7 @@ class TimedFusion(Model[FusionSettings]):
         def shortlists(asked: Array) -> tuple[Array, Array, Array]:
             features = Features(self.signals, valid.users[asked])
             items, inputs = self._shortlist(features, _allowed(valid, asked, data), HEAD_PLACES)
-            liked = np.take_along_axis(valid.targets[asked].toarray(), items, 1) * (items != NO_ITEM) > 0
+            liked = is_stored(valid.targets[asked], items) & (items != NO_ITEM)
             return inputs, liked, items != NO_ITEM
 
         if not (found := in_threads(shortlists, batches := _answerable(valid))):
@@ -119,29 +130,44 @@ class TimedFusion(Model[FusionSettings]):
 
         def fitted() -> tuple[Head, float]:
             head = fit_ranking_head(inputs, liked, is_listed, PRIOR)
-            order = np.argsort(np.where(is_listed, -inputs @ head_weights(head, PRIOR), np.inf))
-            return head, ranking_metric("ndcg", 20, np.take_along_axis(liked, order, 1), n_targets).mean()
+            return head, shortlist_ndcg(inputs @ head_weights(head, PRIOR), liked, is_listed, n_targets)
 
         head, figure = fitted()
         if self.submodels and self.settings.transformer == "auto":
             inputs[..., list(PRIOR).index(SASREC)] = 0
             plain_head, plain_figure = fitted()
-            if figure <= (1 + LEAST_TRANSFORMER_GAIN) * plain_figure:
+            if figure <= (1 + LEAST_GAIN) * plain_figure:
                 head, self.submodels = plain_head, {}
         return head
 
-    def _shortlist(self, features: Features, allowed: Allowed, length: int) -> tuple[Array, Array]:
-        """The allowed items that are best by the linear score and the transformer's, and their `_head_inputs`."""
+    @cached_property
+    def _linear(self) -> LinearScore:
+        """As much of the head's score as is cheap for the whole catalogue."""
         head = self.choices["ranking"]
         weights = head["linear"] * self.network.linear
         weights[HEAD_COLUMNS] += head_weights(head, HEAD_FEATURES)
-        scores = features.linear_scores(weights / self.scaler.deviations)
+        return LinearScore(self.signals, weights / self.scaler.deviations)
+
+    def _shortlist(self, features: Features, allowed: Allowed, length: int) -> tuple[Array, Array]:
+        """The allowed items that are best by the linear score and the transformer's, and their `_head_inputs`."""
+        if is_large(features.users.n_items):
+            return self._best_nominees(features, allowed, length)
+        scores = self._linear.whole(features)
         if not self.submodels:
             items = allowed.best(scores, length).items
             return items, self._head_inputs(features.at(items))
         transformer = self.submodels[SASREC].score_items(features.users)
-        items = allowed.best(scores + np.float32(head[SASREC]) * transformer, length).items
+        items = allowed.best(scores + np.float32(self.choices["ranking"][SASREC]) * transformer, length).items
         return items, self._head_inputs(features.at(items), np.take_along_axis(transformer, items, 1))
+
+    def _best_nominees(self, features: Features, allowed: Allowed, length: int) -> tuple[Array, Array]:
+        users, transformer = features.users, self.submodels.get(SASREC)
+        others = [transformer.retrieve(users, BY_SPREAD, allowed).items] if transformer else []
+        items = self._linear.nominees(features, allowed, length, others)
+        theirs = transformer.score_candidates(users, np.maximum(items, 0)) if transformer else 0
+        inputs = self._head_inputs(features.at(items), theirs)
+        best = np.argpartition(np.where(items == NO_ITEM, np.inf, -self._scores(inputs)), length - 1)[:, :length]
+        return np.take_along_axis(items, best, 1), inputs[np.arange(len(best))[:, None], best]
 
     def _head_inputs(self, inputs: Array, transformer: Array | float = 0) -> Array:
         """[batch, places, len(PRIOR)]"""
@@ -161,7 +187,7 @@ class TimedFusion(Model[FusionSettings]):
         return scores
 
     def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
-        shape, length = (len(users), min(k, users.n_items)), max(self.settings.shortlist, k)
+        shape, length = (len(users), min(k, users.n_items)), min(max(self.settings.shortlist, k), users.n_items)
         lists = Lists(np.empty(shape, np.int64), np.empty(shape, np.float32))
         by_moment = np.argsort(users.moments, kind="stable")  # Queries of one day share their trends.
         for span in _spans(len(users), users.n_items, length):
@@ -179,18 +205,13 @@ class TimedFusion(Model[FusionSettings]):
         return scores
 
     def score_items(self, users: Users) -> Array:
-        return self.score_candidates(users, _every_item(users))
+        return for_every_item(self.score_candidates, users)
 
     def score_pairs(self, users: Users, positions: Array, items: Array) -> Array:
-        order = np.argsort(positions, kind="stable")
-        places = np.empty(len(order), np.int64)
-        places[order] = np.arange(len(order)) - np.searchsorted(positions[order], positions[order])
-        padded = np.zeros((len(users), places.max(initial=0) + 1), np.int64)
-        padded[positions, places] = items
-        return self.score_candidates(users, padded)[positions, places]
+        return pairs_as_candidates(self.score_candidates, users, positions, items)
 
     def graph_scores(self, users: Users) -> Array:
-        return self.graph_candidates(users, _every_item(users))
+        return for_every_item(self.graph_candidates, users)
 
     def graph_candidates(self, users: Users, items: Array) -> Array:
         """What the scores lose without the features that rest on facts alone, and without the transformer's facts."""
@@ -216,15 +237,16 @@ class TimedFusion(Model[FusionSettings]):
 
 
 def _lists(
-    signals: TimedSignals, holdout: Holdout, data: TrainingData, random: np.random.Generator
+    signals: TimedSignals, holdouts: list[Holdout], data: TrainingData, random: np.random.Generator
 ) -> list[TrainingLists]:
-    def draw(task: tuple[Array, Any]) -> TrainingLists:
-        asked, own_random = task
-        features = Features(signals, holdout.users[asked])
-        scores = features.linear_scores(START_WEIGHTS)
-        return draw_lists(features, _allowed(holdout, asked, data).mask(scores), holdout.targets[asked], own_random)
+    linear, draws = LinearScore(signals, START_WEIGHTS), Draws(signals.trends.counts[1].latest)
 
-    batches = _answerable(holdout)
+    def draw(task: tuple[tuple[Holdout, Array], Any]) -> TrainingLists:
+        (holdout, asked), own_random = task
+        features, allowed = Features(signals, holdout.users[asked]), _allowed(holdout, asked, data)
+        return draw_lists(features, linear, draws, allowed, holdout.targets[asked], own_random)
+
+    batches = [(holdout, asked) for holdout in holdouts for asked in _answerable(holdout)]
     return in_threads(draw, zip(batches, random.spawn(len(batches)), strict=True))
 
 
@@ -239,11 +261,7 @@ def _allowed(holdout: Holdout, asked: Array, data: TrainingData) -> Allowed:
     return Allowed(data.catalogue.editions.barred(holdout.past.take(asked), holdout.repeats))
 
 
-def _every_item(users: Users) -> Array:
-    return np.tile(np.arange(users.n_items), (len(users), 1))
-
-
 def _spans(n_users: int, n_items: int, places: int) -> Iterator[slice]:
     """Batches whose arrays stay in the processor's cache."""
-    size = max(1, min(SCORES_PER_BATCH // n_items, PAIRS_PER_BATCH // max(places, 1)))
-    return (slice(start, start + size) for start in range(0, n_users, size))
+    by_catalogue = LARGE_BATCH if is_large(n_items) else SCORES_PER_BATCH // n_items
+    return spans(n_users, min(by_catalogue, PAIRS_PER_BATCH // max(places, 1)))

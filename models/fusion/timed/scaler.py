@@ -1,6 +1,6 @@
 """Putting the features on one scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,10 @@ class Scaler:
         is_dense = np.arange(len(FEATURES)) < N_DENSE
         lows, highs = np.where(is_dense, -np.inf, rows.min(0)), np.where(is_dense, np.inf, rows.max(0))
         return cls(*np.array([rows.mean(0), np.maximum(rows.std(0), LEAST_DEVIATION), lows, highs], np.float32))
+
+    def widened(self, other: "Scaler") -> "Scaler":
+        """On the same scale, over the ranges of both."""
+        return replace(self, lows=np.minimum(self.lows, other.lows), highs=np.maximum(self.highs, other.highs))
 
     def apply(self, inputs: Array) -> Array:
         standard = np.clip(inputs, self.lows, self.highs)

@@ -11,14 +11,14 @@ from kgrec.models.data.interactions import DAY
 from kgrec.models.data.trends import Timeline
 from kgrec.models.data.words import item_texts, word_vectors
 from kgrec.models.fusion.facts import GraphFeatures
+from kgrec.models.fusion.nominees import affordable_rank
 from kgrec.models.fusion.scaling import TINY, growing_penalty, pattern, row_sizes, scaled, unit_rows
 from kgrec.models.fusion.settings import FusionSettings
 from kgrec.models.fusion.timed.history import Occasions
 from kgrec.models.fusion.timed.signals import ITEM_STATISTICS, TimedSignals
 from kgrec.models.numerics.regression import item_regression
 from kgrec.models.numerics.spectrum import leading_directions
-from kgrec.models.numerics.threads import in_threads
-from kgrec.models.numerics.weights import ItemWeights, entries_per_row, row_spans, strongest
+from kgrec.models.numerics.weights import ItemWeights, entries_per_row, strongest_of_product
 
 STEP_WEIGHTS = 0.7 ** np.arange(8)
 MOST_NEIGHBOURS = 300
@@ -61,9 +61,9 @@ def fit_signals(
     rows = vstack([by_user, contents.facts.T * np.float32(settings.graph_weight**0.5 / 2)], format="csr")
     rows.eliminate_zeros()
     penalty = growing_penalty(settings.regularisation or np.sqrt(by_user.power(2).sum()) / 4, counts)
-    regression = item_regression(rows, settings.memory_mb, may_be_local=False).solve(penalty, 2 * room)
+    regression = item_regression(rows, settings.memory_mb, rough=True).solve(penalty, 2 * room)
 
-    first_likes = np.full(n_items, timeline.times[-1])
+    rank, first_likes = affordable_rank(settings.rank, n_items), np.full(n_items, timeline.times[-1])
     np.minimum.at(first_likes, timeline.items, timeline.times)
     statistics = _popularity_statistics(occasions, timeline, first_likes, freshness) | _habit_statistics(
         occasions, liked
@@ -72,7 +72,7 @@ def fit_signals(
     return TimedSignals(
         {"regression": regression.rounded()}
         | {name: ItemWeights(np.arange(n_items), each) for name, each in transitions.items()},
-        _tables(rows, transitions["follows"], counts, contents.facts, settings.rank, np.random.default_rng(seed)),
+        _tables(rows, transitions["follows"], counts, contents.facts, rank, np.random.default_rng(seed)),
         {"facts": contents.facts, "words": contents.words},
         np.stack([statistics[name] for name in ITEM_STATISTICS], 1, dtype=np.float32),
         first_likes,
@@ -87,15 +87,9 @@ def _transitions(sources: csr_array, targets: csr_array, megabytes: float) -> cs
     """[n_items, n_items]: of all that `targets` holds in the rows where `sources` has an item, each other's share."""
     by_item, n_items = sources.T.tocsr(), sources.shape[1]
     k = min(MOST_NEIGHBOURS, entries_per_row(n_items, megabytes))
-
-    def shares(span: slice) -> csr_array:
-        block = by_item[span] @ targets
-        block.data[block.indices == span.start + entry_rows(block)] = 0
-        block.eliminate_zeros()
-        block = scaled(block, rows=1 / (block.sum(1) + LEAST_EVIDENCE))
-        return block if block.nnz <= k * block.shape[0] else strongest(block.toarray(), k)
-
-    return vstack(in_threads(shares, row_spans(n_items)), format="csr")
+    totals = by_item @ targets.sum(1) - sources.multiply(targets).sum(0)
+    found = strongest_of_product(by_item, targets, k, own=np.arange(n_items))
+    return scaled(found, rows=1 / (np.maximum(totals, 0) + LEAST_EVIDENCE))
 
 
 def _tables(

@@ -9,6 +9,8 @@ from scipy.sparse import csr_array
 from kgrec.models.arrays import Array, State, sparse_from_state, sparse_to_state
 from kgrec.models.data import Interactions
 from kgrec.models.data.trends import Timeline
+from kgrec.models.fusion.spreads import FeatureWalk
+from kgrec.models.fusion.timed.trends import Trends
 from kgrec.models.numerics.weights import ItemWeights
 
 WEIGHTS = ("regression", "follows", "precedes", "vogue")
@@ -41,9 +43,14 @@ class TimedSignals:
         return np.sqrt(events.weights / np.float32(self.usual_weight))
 
     @cached_property
-    def items_by_content(self) -> dict[str, csr_array]:
-        """[features, n_items] each."""
-        return {name: vectors.T.tocsr() for name, vectors in self.contents.items()}
+    def sources(self) -> dict[str, ItemWeights | FeatureWalk]:
+        """What spreads a history over the catalogue, for each of `WEIGHTS` and `CONTENTS`."""
+        appeal = np.exp(self.items[:, ITEM_STATISTICS.index("picked")] / 2)
+        return self.weights | {name: FeatureWalk(each, each, appeal) for name, each in self.contents.items()}
+
+    @cached_property
+    def trends(self) -> Trends:
+        return Trends(self.timeline, self.half_life)
 
     def state(self) -> State:
         state = {f"table.{name}": table for name, table in self.tables.items()} | self.timeline.state()

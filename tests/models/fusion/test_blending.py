@@ -11,7 +11,8 @@ from kgrec.models.fusion.facts import MEDIATOR_DEGREE, GraphFeatures
 from kgrec.models.fusion.lists import TARGETS, draw_lists, out_of_fold_lists
 from kgrec.models.fusion.settings import FusionSettings
 from kgrec.models.fusion.signal_fitting import SignalFitter
-from kgrec.models.fusion.signals import PAIR_SIGNALS, SIGNALS, PairSignalValues, SignalValues
+from kgrec.models.fusion.signals import PAIR_SIGNALS, SIGNALS, SignalValues
+from kgrec.models.fusion.spreads import FeatureWalk
 from kgrec.models.fusion.standardiser import Standardiser, linear_scores
 from kgrec.models.fusion.static import CLICK_PRIOR, RANKING_PRIOR
 from kgrec.models.graph import Graph
@@ -29,7 +30,10 @@ def graph_of(n_items, triples):
 
 
 def walk_from_first_item(graph):
-    return GraphFeatures.of(graph).walk(csr_array(np.eye(1, graph.n_items, dtype=np.float32)))[0]
+    facts = GraphFeatures.of(graph)
+    return FeatureWalk(facts.leaving, facts.arriving, np.ones(graph.n_items)).scores(
+        csr_array(np.eye(1, graph.n_items, dtype=np.float32))
+    )[0]
 
 
 def test_films_meet_through_cast_nodes_and_direct_links():
@@ -56,7 +60,7 @@ def test_an_items_own_value_is_not_in_its_neighbours_mean():
 def test_catalogue_wide_linear_scores_equal_those_of_the_inputs(seed):
     random = np.random.default_rng(seed)
     values = SignalValues(FITTED, csr_array((random.random((3, 120)) < random.random() ** 3).astype(np.float32)))
-    inputs = values.inputs(np.arange(3), np.tile(np.arange(120), (3, 1)))
+    inputs = values.inputs(np.tile(np.arange(120), (3, 1)))
     standardiser = Standardiser.of(inputs.reshape(-1, len(SIGNALS)))
     linear = random.standard_normal(len(SIGNALS), np.float32)
     expected = standardiser.apply(inputs) @ linear
@@ -72,9 +76,10 @@ PRUNED = SignalFitter(FusionSettings(rank=16, weights_mb=0.02), 20.0, DATA.graph
 def test_chosen_pairs_get_the_inputs_that_the_whole_catalogue_gives_them(seed, signals, n_pairs):
     random = np.random.default_rng(seed)
     history = csr_array((random.random((3, 120)) < random.random() ** 3).astype(np.float32))
-    pairs = random.integers(3, size=n_pairs), random.integers(120, size=(n_pairs, 1))
-    expected = SignalValues(signals, history).inputs(*pairs)
-    np.testing.assert_allclose(PairSignalValues(signals, history).inputs(*pairs), expected, atol=1e-5)
+    items, whole = random.integers(120, size=(3, n_pairs)), SignalValues(signals, history)
+    for spread in whole.spreads:
+        spread.whole()
+    np.testing.assert_allclose(SignalValues(signals, history).inputs(items), whole.inputs(items), atol=1e-5)
 
 
 def test_negatives_stand_for_all_items_outside_the_history():

@@ -11,7 +11,7 @@ from kgrec.models.data.dataset import Part
 from kgrec.models.data.trends import Timeline
 from kgrec.models.evaluation.protocol import calibrate, evaluate
 from kgrec.models.fitting import Supplies, fit_model
-from kgrec.models.fusion.timed.features import FEATURES, N_DENSE, Features
+from kgrec.models.fusion.timed.features import FEATURES, N_DENSE, Features, LinearScore
 from kgrec.models.fusion.timed.rehearsal import rehearsals
 from kgrec.models.testing.planted import planted_log
 
@@ -81,7 +81,7 @@ def test_the_linear_score_of_the_catalogue_is_that_of_each_items_features():
     features = Features(trained().blend.signals, log().holdout(Part.TEST).users[:30])
     weights = np.random.default_rng(0).standard_normal(len(FEATURES), np.float32) * (np.arange(len(FEATURES)) < N_DENSE)
     expected = features.at(np.tile(np.arange(120), (30, 1))) @ weights
-    np.testing.assert_allclose(features.linear_scores(weights), expected, atol=1e-3)
+    np.testing.assert_allclose(LinearScore(features.signals, weights).whole(features), expected, atol=1e-3)
 
 
 def test_the_order_of_a_history_matters():
@@ -120,6 +120,6 @@ def test_prices_and_words_reach_the_features():
 
 def test_a_transformer_that_adds_nothing_is_dropped():
     useless = fit("popularity", replace(log().training, events=log().training.events.take(slice(1))))
-    useless.log_counts[:] = 0
+    useless.log_counts.scores[:] = 0
     settings = QUICK["fusion"] | {"transformer": "auto"}
     assert fit_model("fusion", settings, log().training, Run(submodels={"sasrec": useless})).submodels == {}
