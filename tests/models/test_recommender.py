@@ -14,6 +14,7 @@ from kgrec.models.data import Users
 from kgrec.models.errors import KgrecError
 from kgrec.models.testing.planted import planted_dataset
 from tests.support.served import served_bundle
+from tests.support.shop import shop_bundle
 
 EDITIONS = {"i118", "i119"}
 items = st.sampled_from([f"i{n:03}" for n in (0, 1, 2, 3, 5, 8, 13, 66, 116, 118, 119)])
@@ -173,3 +174,17 @@ def test_light_modules_import_nothing_heavy():
     script = "import sys, kgrec.models.errors, kgrec.models.registry; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert not {"numpy", "mlflow", "torch"} & set(loaded.stdout.split())
+
+
+def test_a_large_catalogue_gives_the_same_reasons_and_similar_items(monkeypatch):
+    def answers():
+        shop = Recommender(shop_bundle("item-knn"))
+        found = shop.recommend("u002", k=3, explain=True), shop.similar("i002", k=3, explain=True)
+        return [(place.item, [reason.text for reason in place.reasons]) for answer in found for place in answer.items]
+
+    monkeypatch.setattr("kgrec.models.serving.contributions.EXHAUSTIVE_UP_TO", 1)
+    expected = answers()
+    monkeypatch.setattr("kgrec.models.numerics.index.LARGE_CATALOGUE", 10)
+    assert answers() == expected
+    monkeypatch.setattr("kgrec.models.serving.similarity.MOST_TERMS", 0)
+    assert answers() == expected

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from kgrec.models.arrays import sparse_matrix
 from kgrec.models.contract import Run
-from kgrec.models.data import Interactions, Users
+from kgrec.models.data import Allowed, Interactions, Users
 from kgrec.models.embeddings.settings import Embeddings
 from kgrec.models.evaluation.metrics import auc
 from kgrec.models.evaluation.objective import validation_score
@@ -128,3 +128,18 @@ def test_a_seed_reproduces_a_fit_wherever_its_arrays_lie_in_memory():
     first, *others = (fitted(objective="auc", epochs=1).score_items(EVERYONE) for _ in range(4))
     for other in others:
         np.testing.assert_array_equal(other, first)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"aggregator": "sum", "aggregator_layer": True},
+        {"hops": 2, "personalise_collaborative_view": True},
+        {"aggregator": "pool"},
+    ],
+)
+def test_shortlists_and_candidates_have_the_scores_of_the_whole_catalogue(settings):
+    model, allowed = fitted(**settings), Allowed(EVERYONE.history)
+    exact = allowed.best(model.score_items(EVERYONE), 5)
+    np.testing.assert_allclose(model.retrieve(EVERYONE, 5, allowed).scores, exact.scores, atol=1e-4)
+    np.testing.assert_allclose(model.score_candidates(EVERYONE, exact.items), exact.scores, atol=1e-4)

@@ -106,7 +106,9 @@ def test_the_requirements_cover_all_that_the_carried_code_imports(folder):
         "".join(names) for names in re.findall(r"^ *(?:import (\w+)|from (\w+)\S* import )", code, re.MULTILINE)
     }
     required = {line.partition("==")[0] for line in (folder / "requirements.txt").read_text().splitlines()}
-    assert imported - sys.stdlib_module_names == {name.replace("scikit-", "sk") for name in required} | {"kgrec"}
+    assert imported - sys.stdlib_module_names == {
+        name.replace("scikit-", "sk").removesuffix("-cpu") for name in required
+    } | {"kgrec"}
 
 
 def test_an_installed_kgrec_opens_an_alias_with_its_own_code(tmp_path_factory):

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pydantic import ValidationError
 
 from kgrec.models.contract import Run
-from kgrec.models.data import TrainingData, Users
+from kgrec.models.data import Allowed, TrainingData, Users
 from kgrec.models.data.interactions import DAY, Interactions
 from kgrec.models.data.traits import LogTraits
 from kgrec.models.errors import KgrecError
@@ -26,6 +26,15 @@ class TestSasRec(ModelContract):
         items = np.random.default_rng(0).permutation(120)[:50]
         scores = self.trained().score_items(asking([items, items[::-1]]))
         assert_allclose(scores[0], scores[1], atol=1e-5)
+
+    def test_a_large_catalogue_keeps_the_probabilities_and_the_scores_of_repeats(self, monkeypatch):
+        model, end = self.trained_in_time(), log().training.end
+        users = asking([[3, 9, 3], [4], [5, 5]], moments=np.array([end, end - 20 * DAY, end]))
+        pairs, anything = (np.array([0, 0, 1, 2]), np.array([3, 8, 8, 5])), Allowed(users.history * 0 > 0)
+        probabilities, best = model.score_pairs(users, *pairs), anything.best(model.score_items(users), 9)
+        monkeypatch.setattr("kgrec.models.numerics.index.LARGE_CATALOGUE", 10)
+        assert_allclose(model.score_pairs(users, *pairs), probabilities, atol=1e-3)
+        assert_allclose(model.retrieve(users, 9, anything).scores, best.scores, atol=1e-4)
 
     def test_an_empty_history_gets_the_trend(self):
         scores = self.trained_in_time().score_items(asking([[]], moments=log().training.end))
