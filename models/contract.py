@@ -55,6 +55,13 @@ class Model(ABC, Generic[S]):
     submodel_names: ClassVar[tuple[str, ...]] = ()
     """Other models that this one may be built from."""
 
+    def __init_subclass__(cls) -> None:
+        """A class with scores of its own must not inherit the shortcuts to its parent's."""
+        super().__init_subclass__()
+        for name in ("retrieve", "score_candidates"):
+            if "score_items" in vars(cls) and name not in vars(cls):
+                setattr(cls, name, getattr(Model, name))
+
     def __init__(self, settings: S) -> None:
         self.settings = settings
         self.choices: dict[str, Any] = {}

@@ -30,6 +30,12 @@ class Network(nn.Module, ABC):
     index: VectorIndex | None = None
     """Of `item_side`. `NeuralModel` builds it, and it lasts until the mode is set again."""
 
+    def __init_subclass__(cls) -> None:
+        """A class with scores of its own must not inherit its parent's vectors."""
+        super().__init_subclass__()
+        if "score_items" in vars(cls) and "item_side" not in vars(cls):
+            cls.item_side = Network.item_side  # type: ignore[method-assign]
+
     def train(self, mode: bool = True) -> Self:
         self.index = None
         return super().train(mode)
