@@ -18,6 +18,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
+from benchmarks.datasets import DATA
 from kgrec.assets.plan.graph import plan_stages, stages_until
 from kgrec.assets.project import load_project
 from kgrec.assets.stages.loading import DATASET_INPUTS
@@ -25,7 +26,6 @@ from kgrec.assets.stages.stage import materialise
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.models.system.scratch import scratch_folder
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
 METHODS = ("time", "random", "leave-last-out")
 HISTORY = 60
 """Days of data before the first replayed one."""
