@@ -13,6 +13,7 @@ from benchmarks.datasets import CONFIG
 from kgrec.assets.project import load_project
 from kgrec.models.system.scratch import scratch_folder
 
+OURS, EVERY_DAY = Path(sys.executable).with_name("kgrec"), "promotion.compare_every_days = 0\n"
 FIRST_ROWS = 85_000
 COLUMNS = {"CustomerID": "user", "StockCode": "item", "InvoiceDate": "time"}
 
@@ -30,7 +31,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--days", type=int, default=12)
     parser.add_argument("--models", nargs="+", default=["popularity", "item-knn", "ease"])
-    parser.add_argument("--kgrec", default=Path(sys.executable).with_name("kgrec"), help="Another release's command.")
+    parser.add_argument("--kgrec", default=OURS, help="Another release's command.")
     arguments = parser.parse_args()
 
     project = load_project(CONFIG)
@@ -39,7 +40,7 @@ def main() -> None:
     days = rows["time"].str[:10]
     with scratch_folder() as folder:
         settings = f'[datasets.shop]\nratings = {{ path = "events.csv" }}\nmodels = {json.dumps(arguments.models)}\n'
-        (folder / "kgrec.toml").write_text(settings)
+        (folder / "kgrec.toml").write_text(settings + ("" if arguments.kgrec != OURS else EVERY_DAY))
         for day in days[FIRST_ROWS:].unique()[: arguments.days]:
             rows[days <= day].to_csv(folder / "events.csv", index=False)
             subprocess.run([arguments.kgrec, "run"], cwd=folder, check=True, capture_output=True)

@@ -29,7 +29,7 @@ from kgrec.models.data.vocabulary import UNKNOWN
 
 COMPARE_NOW = "promotion.compare_every_days=0"
 DUE, UNTIL, NEXT = "due", "figures from events until", "next comparison"
-BASIS, DATA = "settings and code", "data compared on"
+BASIS, DATA, END = "settings and code", "data compared on", "its last event, in ms"
 GRAPH_SOURCES = ("facts", "link-table")
 
 
@@ -46,28 +46,28 @@ class Comparisons:
         workspace, settings = self.workspace, self.workspace.settings.promotion
         dataset = workspace.dataset(inputs)
         times = dataset.details.times[dataset.details.weights != 0]
-        counts: dict[str, Any] = {DUE: True, BASIS: self.basis(), DATA: _data(workspace.store)}
+        end, last = time_span(times)[1], workspace.store.current(COMPARISON)
+        counts: dict[str, Any] = {DUE: True, BASIS: self.basis(), DATA: _data(workspace.store), END: end}
         if reason := self._never_waits(dataset, len(times)):
             return Summary(len(times), len(times), counts=counts | {"reason": reason})
 
-        end, last = time_span(times)[1], workspace.store.current(COMPARISON)
         if not (reason := self._obstacle(last)):
             assert last is not None
             twin = Bundle.load(workspace.store.require(str(compared_champion(workspace))).folder / BUNDLE)
             change = Change(twin, dataset, workspace.settings.ratings.events or {})
-            days = (end - change.end + 1) / DAY
+            compared = {key: last.summary.counts[key] for key in (DATA, END)}
+            days = (end - compared[END]) / DAY
             n_changed = np.count_nonzero(change.is_added) + np.count_nonzero(change.counterparts == UNKNOWN)
-            changed = n_changed / max(len(twin.history.items), 1)
+            changed = int(n_changed) / max(len(twin.history.items), 1)
             counts |= {"days since": round(days, 2), "rows changed since": round(changed, 4)}
             since = f"events have moved on by {days:.1f} days, and {changed:.1%} of the rows are new or gone"
             is_time = days >= settings.compare_every_days or changed >= settings.compare_after_change
             if not (reason := _other_change(change) or (f"since the last time, {since}" if is_time else None)):
-                counts |= {DUE: False, DATA: last.summary.counts[DATA], **_dates(change.end - 1, settings)}
+                counts |= {DUE: False, **compared, **_dates(compared[END], settings)}
                 note = f"Not due, so only the champion's recipe is refitted: since the last one, {since}."
-                return Summary(len(times), 0, counts=counts, notes=[note, figures_note(counts)])
+                return Summary(len(times), 0, counts=counts, notes=[note])
         counts |= {"reason": reason, **_dates(end, settings)}
-        notes = [f"All models are compared: {reason}.", f"The next comparison is due {counts[NEXT]}."]
-        return Summary(len(times), len(times), counts=counts, notes=notes)
+        return Summary(len(times), len(times), counts=counts, notes=[f"All models are compared: {reason}."])
 
     def holds(self, output: Output) -> bool:
         return output.summary.counts[DUE] or self._obstacle(output) is None
@@ -129,7 +129,7 @@ def compared_champion(workspace: Workspace) -> str | None:
 
 def figures_note(counts: dict[str, Any]) -> str:
     """From the counts of a comparison that has dates."""
-    return f"Test figures are from the events until {counts[UNTIL]}. The next comparison is due {counts[NEXT]}."
+    return f"Test figures are from the events until {counts[UNTIL]}.\nThe next comparison is due {counts[NEXT]}."
 
 
 def _other_change(change: Change) -> str | None:

@@ -46,6 +46,18 @@ def test_fresh_data_is_promoted_and_forgets_a_deleted_rating_and_can_be_rolled_b
     )  # The copy's pruning left the original alone.
 
 
+def test_later_events_refit_the_champion_alone_and_a_model_that_is_asked_for_is_evaluated(shop):
+    first = shop.registry.aliased("champion")
+    (shop.path / "ratings.csv").write_text("".join((shop.path / f"{n}.csv").read_text() for n in ("ratings", "later")))
+    shop.set("promotion = { compare_under_rows = 0, compare_every_days = 3650, compare_after_change = 1 }")
+    done = shop.run()
+    assert not recomputed(done) & {"popularity", "ease", "metrics"}
+    assert "Test figures are from the events until" in done.stderr
+    assert shop.champion != str(first.version)
+    assert shop.registry.aliased("champion").tags["kgrec.twin"] == first.tags["kgrec.twin"]
+    assert recomputed(shop.kgrec("run", "--until", "popularity")) == {"popularity"}
+
+
 def test_corrupt_data_trains_nothing_and_calls_the_hook_once_a_run_until_it_is_accepted(shop):
     aliases, heard = shop.registry.aliases(), shop.hook()
 
