@@ -7,7 +7,9 @@ from kgrec.models.system.limits import usable_cores, usable_memory
 
 MB = 2**20
 SMALL_INPUT = 24 * MB
-"""Under this, starting and planning cost more than the work itself."""
+"""Under this, a small heap will do."""
+SHORT_WORK, ONE_TASK = 64 * MB, 2 * MB
+"""Under the first, optimising the JVM's code costs more than it saves. Under the second, so does dividing the work."""
 INPUT_PER_PARTITION = 16 * MB
 HEAP_PER_TASK = 384 * MB
 LEAST_HEAP = 512 * MB
@@ -25,17 +27,15 @@ COMMON = {
     "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
 }
 LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
-QUICK_START = {
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms512m",
-    "spark.sql.shuffle.partitions": "1",
-}
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms512m"
 
 
 def spark_properties(settings: SparkSettings, input_bytes: int) -> dict[str, str]:
     master = settings.master or f"local[{usable_cores()}]"
     on_this_machine = re.match(r"local|spark://(127\.0\.0\.1|localhost):", master)
-    if settings.master is None and input_bytes < SMALL_INPUT:
-        tuning = QUICK_START
+    if settings.master is None and input_bytes < SHORT_WORK:
+        partitions = 1 if input_bytes < ONE_TASK else usable_cores()
+        tuning = {"spark.driver.extraJavaOptions": QUICK_JVM, "spark.sql.shuffle.partitions": str(partitions)}
     else:
         least = 2 * usable_cores() if on_this_machine else 200
         tuning = {
