@@ -37,11 +37,13 @@ HEAD_SHARE = 0.6
 """Items are solved as a head and a tail if the head has this share of the entries, and by neighbourhood otherwise."""
 NEIGHBOURHOOD, GROUP_SHARE = 2048, 1 / 4
 """The most items in one, and the share of them that it is solved for. Larger ones ranked no better on Gowalla."""
+ROOM_IN_P = 2
+"""Before the strongest overall are chosen, an item has this many times the mean number of weights."""
 SHORT_ROW = 20
 SEARCHED_ITEMS = 3072
 """The penalty that suits so many of the most frequent items suits the rest."""
 MOST_ROOM = 4
-"""An item keeps at most this many times the mean number of weights."""
+"""Towards the tail, an item of the head keeps this many times the mean number of weights."""
 
 
 class ItemRegression(ABC):
@@ -213,9 +215,10 @@ class Local(ItemRegression):
 
     def solve(self, penalty: Array, megabytes: float) -> ItemWeights:
         k, n_items = entries_per_row(len(self.sources), megabytes), self.rows.shape[1]
+        diagonal = np.ones(n_items, np.float32)
 
         def regress(neighbourhood: tuple[Array, Array]) -> csr_array:
-            """[group, n_items]: each member's strongest weights."""
+            """[group, n_items]: the strongest entries in each member's row of P."""
             group, around = neighbourhood
             items, own = np.concatenate([around, group]), np.arange(len(group)) + len(around)
             factor = _cholesky(_gram(self.by_item[items]), penalty[items])
@@ -223,13 +226,18 @@ class Local(ItemRegression):
             right = np.zeros((len(items), len(group)), np.float32, order="F")
             right[own] = solve_triangular(factor[len(around) :, len(around) :], np.eye(len(group), dtype=np.float32)).T
             precision = solve_triangular(factor, right, overwrite_b=True, check_finite=False).T
-            weights = _without_self(precision / -precision[:, own].diagonal()[:, None], own)
-            return _spread(strongest(weights, MOST_ROOM * k), items, n_items)
+            diagonal[group] = precision[:, own].diagonal()
+            return _spread(strongest(_without_self(precision, own), ROOM_IN_P * k), items, n_items)
 
-        by_target = vstack(in_threads(regress, self.neighbourhoods), format="csr")
-        by_target = _strongest_overall(by_target, k * len(self.sources))
         targets = np.concatenate([group for group, _ in self.neighbourhoods])
-        return ItemWeights(self.sources, _spread(by_target.T.tocsr()[self.sources], targets, n_items))
+        found = ItemWeights(targets, vstack(in_threads(regress, self.neighbourhoods), format="csr")).by_item
+        # P is symmetric, so two items' neighbourhoods each estimate their entry, and either may miss it.
+        found.sort_indices()
+        mirrored = found.T.tocsr()
+        matrix = found + mirrored
+        matrix -= matrix.multiply((found != 0).multiply(mirrored != 0)) * np.float32(0.5)
+        matrix.data /= -diagonal[matrix.indices]
+        return ItemWeights(np.arange(n_items), _strongest_overall(matrix, k * len(self.sources)))
 
 
 class Bounded(ItemRegression):
