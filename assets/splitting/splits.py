@@ -44,6 +44,7 @@ from kgrec.models.data.traits import SplitMethod
 from kgrec.models.errors import KgrecError
 
 LABEL, PART, TIME = pc.field("label"), pc.field("part"), pc.field("time")
+CARVED = "validation"
 
 
 def split(
@@ -55,7 +56,7 @@ def split(
     timed = source.count_rows(TIME.is_valid()) > source.count_rows() / 2
     earlier = earlier_ratings(spark, interactions)
     ever_given = rows if earlier is None else rows.unionByName(earlier, allowMissingColumns=True)
-    method, part, note, dates = _part_rule(ever_given, source, settings, timed)
+    method, part, note, facts = _part_rule(ever_given, source, settings, timed)
     # Anonymous rows make no history. Only dates can hold them out.
     rows = rows.withColumn(
         "part", part if method == "time" else sql.when(sql.col("user").isNull(), TRAIN).otherwise(part)
@@ -97,7 +98,9 @@ def split(
     figures = _figures(out)
     _refuse_empty_parts(figures, method)
     repeats, repeat_notes = decide_repeats(out, repeats, timed and has_events)
-    write_traits(out, replace(read_traits(interactions), split=method, timed=timed, repeats=repeats))
+    write_traits(
+        out, replace(read_traits(interactions), split=method, timed=timed, repeats=repeats, carved=CARVED in facts)
+    )
     rows_out = figures["positives"] + figures["negatives"]
     sampled = rows_out - (rows_in - low)
     unmatched = sum(figures[f"{name} positives"] for name in to_sample) - sampled
@@ -108,7 +111,7 @@ def split(
         dropped={"under the threshold": low} if low else {},
         counts={
             "method": method,
-            **dates,
+            **facts,
             "repeats": repeats,
             **figures,
             "sampled negatives": sampled,
@@ -126,7 +129,7 @@ def _part_rule(
         return "ready-made", sql.col("part"), "The split is ready-made.", {}
     if source.count_rows(PART.is_valid()):
         note = "The split is ready-made, and validation is carved from training."
-        return "ready-made", carved_part(settings), note, {"validation": "carved from training"}
+        return "ready-made", carved_part(settings), note, {CARVED: "carved from training"}
     if settings.method == "random":
         return "random", hashed_part(settings), "Split at random.", {}
 

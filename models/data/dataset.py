@@ -83,8 +83,8 @@ class Dataset:
 
     @cached_property
     def before_test(self) -> TrainingData:
-        """What a model is fitted on for the test. Under a time split that is all the past, as it is in service."""
-        return self._training_data(Part.GATE) if self.traits.split == "time" else self.training
+        """What a model is fitted on for the test."""
+        return self._training_data(Part.GATE) if self.traits.is_refitted_for_test else self.training
 
     def everything(self) -> TrainingData:
         """All rows as training rows, for the refit."""
@@ -171,12 +171,13 @@ class Dataset:
         )
 
     def _hidden_rows(self, numbers: Array, events: Interactions, parts: Array, part: Part, pairs: Pairs) -> Holdout:
-        """The papers' protocol: the model sees training rows alone, and a list holds nothing of an earlier part."""
+        """The papers' protocol: the model sees the rows that it was fitted on, and a list holds nothing of an earlier part."""
         is_training = (self.parts == Part.TRAIN) & (self.rows.labels == 1)
         moments = np.full(len(numbers), self.details.times[is_training].max(initial=0) + self.traits.timed)
         past, future = events.where(parts < part), events.where(parts == part)
         holdout = build_holdout(numbers, past, future, moments, self.catalogue.editions, repeats=False)
-        users = replace(holdout.users, events=events.where(parts == Part.TRAIN).likes())
+        last_seen = Part.GATE if part == Part.TEST and self.traits.carved else Part.TRAIN
+        users = replace(holdout.users, events=events.where(parts <= last_seen).likes())
         return replace(holdout, users=users, pairs=pairs.where(np.isin(pairs.users, numbers)))
 
     def _training_data(self, last: Part, valid: Holdout | None = None) -> TrainingData:

@@ -21,6 +21,13 @@ class LogTraits:
     """The lowest rating that is a like."""
     top_rating: float | None = None
     """The highest of the stars. None where the ratings are no stars."""
+    carved: bool = False
+    """Whether the validation rows were taken out of a ready-made training file."""
+
+    @property
+    def is_refitted_for_test(self) -> bool:
+        """Whether a tested model learns the validation rows too: they are its past, or part of the file it was given."""
+        return self.split == "time" or self.carved
 
     @property
     def sequential(self) -> bool:

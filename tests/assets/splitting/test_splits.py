@@ -5,6 +5,7 @@ import pytest
 
 from kgrec.assets.splitting.settings import SplitSettings
 from kgrec.assets.splitting.splits import split
+from kgrec.assets.tables import read_traits
 from kgrec.models.data.interactions import DAY
 from kgrec.models.errors import KgrecError
 from tests.support.stage_outputs import new_folder, random_ratings, sorted_rows, store
@@ -99,7 +100,7 @@ def test_leave_last_out_keeps_a_positive_to_train_on(run):
     assert is_balanced(splits, ["user", "part"])
 
 
-def test_supplied_rows_never_move_and_missing_validation_is_carved(run):
+def test_supplied_rows_never_move_and_missing_validation_is_carved(run, tmp_path):
     rows = [(user, item, 1, "test" if time % 5 == 0 else "train") for user, item, _, _, _, time, *_ in ROWS]
     rows.append(("newcomer", "i1", 1, "test"))
     summary, splits, _ = run(rows)
@@ -110,6 +111,7 @@ def test_supplied_rows_never_move_and_missing_validation_is_carved(run):
         ("train", "valid"),
     }
     assert len(supplied) == len(rows)
+    assert any(read_traits(file.parent).carved for file in tmp_path.rglob("*.json"))
     assert is_balanced(splits, ["user", "part"])
     assert summary.counts["users with no training positive"] == 1
 

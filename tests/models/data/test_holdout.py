@@ -5,7 +5,7 @@ import pytest
 
 from kgrec.models.data import Interactions, LogTraits, Pairs
 from kgrec.models.data.dataset import Details, Part, build_dataset
-from kgrec.models.testing.planted import planted_catalogue, planted_log
+from kgrec.models.testing.planted import planted_catalogue, planted_dataset, planted_log
 
 
 def own_rows(dataset, user):
@@ -74,3 +74,13 @@ def test_a_dislike_undoes_a_like_of_the_same_moment_and_a_view_overwrites_no_rat
     data = build_dataset(["u"], planted_catalogue(), rows, ratings, np.zeros(4), details, traits).everything()
     assert data.positives.indices.tolist() == [2]
     assert data.ratings[0, 2] == 5
+
+
+def test_a_tested_model_meets_the_whole_training_file_that_validation_was_carved_from():
+    dataset = planted_dataset()
+    dataset = replace(dataset, traits=replace(dataset.traits, split="ready-made", carved=True))
+    in_file = dataset.rows.where(dataset.parts < Part.TEST).positives(dataset.before_test.positives.shape)
+    test, valid = dataset.holdout(Part.TEST), dataset.holdout(Part.VALID)
+    assert not (dataset.before_test.positives != in_file).nnz
+    assert not (test.users.history != in_file[test.numbers]).nnz
+    assert not (valid.users.history != dataset.training.positives[valid.numbers]).nnz
