@@ -42,6 +42,8 @@ class Run:
     """Where `twin` has this catalogue's rows. None if it numbers them, and its users, as this fit does."""
     checkpoint: Path | None = None
     """A file that an interrupted fit resumes from."""
+    keeps_checkpoint: bool = False
+    """Leave the finished fit in that file, for the caller to delete once the work that follows is safe too."""
     on_epoch: EpochListener = lambda epoch, figures: None
 
 
@@ -79,6 +81,10 @@ class Model(ABC, Generic[S]):
     def wanted_submodels(self, data: TrainingData) -> tuple[str, ...]:
         """Those of `submodel_names` that are worth fitting on this data."""
         return self.submodel_names
+
+    def can_be_continued(self) -> bool:
+        """Whether a refit starts from this fitted model, and so needs no embeddings."""
+        return False
 
     @abstractmethod
     def fit(self, data: TrainingData, run: Run) -> None:

@@ -44,14 +44,16 @@ def fit_model(
     model = new_model(kind, settings)
     if twin is not None:
         run = replace(run, choices=twin.choices, twin=twin)
-    if run.embeddings is None and model.reads_embeddings(data.traits) and (wanted := model.wanted_embedding()):
+    needs_start = run.embeddings is None and not (twin and twin.can_be_continued())
+    if needs_start and model.reads_embeddings(data.traits) and (wanted := model.wanted_embedding()):
         run = replace(run, embeddings=supplies.embeddings(wanted) or _embed(wanted, data, run))
 
     submodels = dict(run.submodels)
     for name in model.wanted_submodels(data) if twin is None else twin.submodels:
         if name in submodels:
             continue
-        alone = Run(run.seed, run.device, run.objective, renumbering=run.renumbering, checkpoint=_beside(run, name))
+        alone = Run(run.seed, run.device, run.objective, renumbering=run.renumbering)
+        alone = replace(alone, checkpoint=_beside(run, name), keeps_checkpoint=run.keeps_checkpoint)
         submodels[name] = supplies.fitted(name, data) or (
             fit_model(name, supplies.settings(name), data, alone, supplies)
             if twin is None

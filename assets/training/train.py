@@ -108,7 +108,8 @@ def resumable_run(workspace: Workspace, model: Model[Any], tags: Mapping[str, st
     """A run with checkpoints that only the very same fit will resume. They go when the block ends well."""
     settings, folder = workspace.settings, workspace.scratch("checkpoints")
     identity = value_digest([tags, run_params(workspace, model)])
-    yield Run(settings.seed, settings.device, settings.objective, checkpoint=folder / f"{model.name}.{identity}")
+    checkpoint = folder / f"{model.name}.{identity}"
+    yield Run(settings.seed, settings.device, settings.objective, checkpoint=checkpoint, keeps_checkpoint=True)
     for finished in folder.glob(f"{model.name}.*"):
         finished.unlink()
 

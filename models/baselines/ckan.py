@@ -67,7 +67,12 @@ class CkanNetwork(PrkgNetwork, GraphNetwork):
     """PRKG-DI's collaborative view alone, with the item's own vector at hop 0."""
 
     def __init__(self, settings: CkanSettings, graph: Graph) -> None:
-        only_collaborative = {"item_view": False, "personalised_score": False, "start_length": "xavier"}
+        only_collaborative = {
+            "item_view": False,
+            "personalised_score": False,
+            "start_length": "xavier",
+            "embedding": "random",
+        }
         shared = settings.model_dump()
         super().__init__(PrkgDiSettings.model_validate(shared | only_collaborative), graph)
 

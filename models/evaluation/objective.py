@@ -15,9 +15,9 @@ def validation_queries(data: TrainingData) -> Holdout:
     return data.valid
 
 
-def validation_score(model: Model[Any], data: TrainingData, objective: str) -> float:
-    """`objective` is "auc" or a ranking metric such as "ndcg_at_20"."""
-    valid, ranked = validation_queries(data), parse_ranking_metric(objective)
+def validation_score(model: Model[Any], data: TrainingData, objective: str, queries: Holdout | None = None) -> float:
+    """`objective` is "auc" or a ranking metric such as "ndcg_at_20". `queries` stand in for `data.valid`."""
+    valid, ranked = queries or validation_queries(data), parse_ranking_metric(objective)
     if ranked is None:
         return auc(valid.pairs.labels, click_scores(model, valid))
     name, k = ranked

@@ -3,15 +3,20 @@
 import torch
 
 from kgrec.models.arrays import Array, as_pairs
-from kgrec.models.data import Users
+from kgrec.models.data import TrainingData, Users
 from kgrec.models.embeddings.settings import EmbeddingSettings
 from kgrec.models.graph import Graph
 from kgrec.models.prkg.network import PrkgNetwork
 from kgrec.models.prkg.settings import PAPER_SETTINGS, PAPER_TABLE, PrkgDiSettings
 from kgrec.models.settings import Between
+from kgrec.models.training.batches import SHARED_NEGATIVES, Appetite
 from kgrec.models.training.neural_model import NeuralModel
+from kgrec.models.training.settings import Loss
 
 __all__ = ["PAPER_SETTINGS", "PAPER_TABLE", "PrkgDi", "PrkgDiSettings"]
+
+NEGATIVES_SHARE, MOST_NEGATIVES = 1 / 16, 2048
+ROWS_PER_ITEM = 16
 
 
 class PrkgDi(NeuralModel[PrkgDiSettings, PrkgNetwork]):
@@ -29,6 +34,8 @@ class PrkgDi(NeuralModel[PrkgDiSettings, PrkgNetwork]):
     own_negatives = 4
     largest_batch = 2048
     row_budget = 4_000_000
+    averaged_share = 0.25
+    warm_starts = True
     search_space = {
         "dim": (32, 64, 128),
         "hops": (1, 2, 3),
@@ -42,9 +49,23 @@ class PrkgDi(NeuralModel[PrkgDiSettings, PrkgNetwork]):
         method = self.settings.embedding
         return (
             None
-            if method == "random"
+            if method in ("spectrum", "random")
             else EmbeddingSettings.model_validate({"method": method, "dim": self.settings.dim})
         )
+
+    def appetite(self, data: TrainingData) -> Appetite:
+        """A large catalogue needs more negatives, and each costs in proportion to its item's relations."""
+        facts_per_item = len(data.graph.triples) / data.n_items
+        negatives = min(
+            max(int(NEGATIVES_SHARE * data.n_items / (1 + facts_per_item)), SHARED_NEGATIVES), MOST_NEGATIVES
+        )
+        return Appetite(self.own_negatives, negatives, self.settings.targets_per_query)
+
+    def affordable_rows(self, data: TrainingData, loss: Loss) -> int:
+        """The softmax learns more from a row, and the spectrum has done much of its work."""
+        if loss == "softmax" and self.settings.embedding == "spectrum":
+            return min(max(self.row_budget // 2, ROWS_PER_ITEM * data.n_items), self.row_budget)
+        return self.row_budget
 
     def build(self, graph: Graph, n_users: int) -> PrkgNetwork:
         self.n_relations = graph.n_relations

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import torch
@@ -22,10 +22,12 @@ from kgrec.models.prkg.bags import AttendedPairs, Bags, ratio
 from kgrec.models.prkg.links import Links
 from kgrec.models.prkg.prediction import ItemViews, Tastes, aggregate
 from kgrec.models.prkg.settings import PrkgDiSettings
+from kgrec.models.prkg.start import place_new_nodes, spectral_directions, turn_to_spectrum
 from kgrec.models.prkg.summaries import HopSummary, Propagation, summaries, with_ones
 from kgrec.models.training.batches import Batch
 from kgrec.models.training.network import Network, UserFactors
 from kgrec.models.training.tensors import indices, sparse_product, table
+from kgrec.models.training.warm_start import News, carry_rows
 
 if TYPE_CHECKING:
     from kgrec.models.prkg.layout import BatchLayout, Numbered
@@ -33,12 +35,18 @@ if TYPE_CHECKING:
 
 PAIRS_PER_CHUNK = 16_384
 COMPILED_DEVICE = "cpu"
+SPECTRAL_LENGTH, OTHER_LENGTH = 0.7, 0.3
 
 
 @dataclass(frozen=True, eq=False)
 class DrawnBatch(Batch):
     layout: "BatchLayout"
     history_sizes: Array
+
+
+def _query_offsets(batch: Batch) -> Array:
+    """Query `i` has the rows `offsets[i]:offsets[i + 1]`."""
+    return np.searchsorted(batch.queries.numpy(force=True), np.arange(len(batch.weights) + 1))
 
 
 class PrkgNetwork(Network):
@@ -58,6 +66,10 @@ class PrkgNetwork(Network):
         width = dim * n_sets if settings.aggregator == "concat" else dim
         self.layer = nn.Linear(width, dim) if settings.aggregator_layer else None
 
+        # With no facts, further hops are zeros, which count only in a maximum or in the layer's width.
+        is_idle = not len(graph.triples) and settings.aggregator != "pool" and self.layer is None
+        self.hops = 0 if is_idle else settings.hops
+
         personalised = settings.personalised_score
         in_both = personalised and settings.personalise_collaborative_view
         # Users are summed from the first of these, so it is there even with the item view off.
@@ -66,22 +78,49 @@ class PrkgNetwork(Network):
 
     def _start_length(self, n_rows: int) -> float:
         length, dim = self.settings.start_length, self.settings.dim
+        if length == "auto":
+            return SPECTRAL_LENGTH if self.settings.embedding == "spectrum" else OTHER_LENGTH
         return math.sqrt(2 * dim / (n_rows + dim)) if length == "xavier" else length
 
     def prepare(self, data: TrainingData, run: Run) -> None:
         graph = data.graph.with_inverses() if self.settings.inverse_edges else data.graph
         self.links = Links(graph, data.positives, self.settings.hub_damping)
         self.propagation = Propagation(self.links, self.settings.hops)
-        if run.embeddings is not None and self.settings.embedding != "random":
+        if run.twin and run.twin.can_be_continued():
+            return
+        if self.settings.embedding == "spectrum":
+            random = np.random.default_rng(run.seed)
+            self._start_from(self.entities.weight, spectral_directions(data, self.settings.dim, random))
+        elif run.embeddings is not None and self.settings.embedding != "random":
             relations = run.embeddings.relations
             self._start_from(self.entities.weight, run.embeddings.nodes)
             self._start_from(self.relations, np.vstack([relations, -relations])[: graph.n_relations])
 
     def _start_from(self, weight: Tensor, vectors: Array) -> None:
         """Rows that the embedding knows nothing about stay random."""
-        known = indices(np.flatnonzero(vectors.any(1)), self.device)
-        directions = functional.normalize(torch.tensor(vectors, device=self.device)[known])
-        weight[known] = directions * self._start_length(len(weight))
+        directions = torch.tensor(vectors, device=self.device)
+        functional.normalize(directions, out=directions).mul_(self._start_length(len(weight)))
+        weight = weight[: len(directions)]
+        torch.where(directions.any(1, keepdim=True), directions, weight, out=weight)
+
+    def continue_from(self, twin: Self, data: TrainingData, run: Run, news: News) -> None:
+        nodes, relations = np.arange(data.graph.n_nodes), None
+        if run.renumbering is not None:
+            nodes, relations = run.renumbering.nodes, run.renumbering.relations
+            if self.settings.inverse_edges:
+                relations = np.r_[relations, np.where(relations < 0, -1, relations + twin.n_relations // 2)]
+        carry_rows(self.entities.weight, twin.entities.weight, nodes)
+        carry_rows(self.relations, twin.relations, relations)
+        self.attention.load_state_dict(twin.attention.state_dict())
+        if self.layer is not None and twin.layer is not None:
+            self.layer.load_state_dict(twin.layer.state_dict())
+
+        vectors, is_new = self.entities.weight.numpy(force=True), nodes < 0
+        is_new[: data.n_items] |= news.first_liked
+        place_new_nodes(vectors, is_new, data)
+        if self.settings.embedding == "spectrum":
+            turn_to_spectrum(vectors, data, news.events.mean(), np.random.default_rng(run.seed))
+        self.entities.weight.copy_(torch.from_numpy(vectors))
 
     def begin_epoch(self, random: np.random.Generator) -> None:
         from kgrec.models.prkg.layout import Arranger
@@ -90,20 +129,21 @@ class PrkgNetwork(Network):
         self.sampler, self.arranger = Sampler(self.links, random), Arranger(self.links)
 
     def draw(self, batch: Batch) -> list[list["Sets"]]:
-        """For each view and hop, the sets of the batch's users, and then of its own and its shared items."""
+        """For each view and hop, the sets of the batch's queries, and then of its own and its shared items."""
         from kgrec.models.prkg.sampling import NOBODY, singletons
 
         settings, sampler = self.settings, self.sampler
         users, own, shared = (tensor.numpy(force=True) for tensor in (batch.users, batch.items, batch.shared))
         items = np.concatenate([own.ravel(), shared])
-        hidden = own[:, 0] if settings.leave_target_out else None
-        starts = [(sampler.user_view(users, hidden, settings.user_set_size), settings.user_set_size)]
+        offsets = _query_offsets(batch)
+        hidden = replace(singletons(own[:, 0]), offsets=offsets) if settings.leave_target_out else None
+        starts = [(sampler.user_view(users[offsets[:-1]], hidden, settings.user_set_size), settings.user_set_size)]
         if settings.item_view:
             starts.append((singletons(items), settings.item_set_size))
         if settings.collaborative_view:
             scored = np.concatenate([users.repeat(own.shape[1]), np.full(len(shared), NOBODY)])
             starts.append((sampler.collaborative_view(items, scored, settings.item_set_size), settings.item_set_size))
-        return [sampler.propagate(entities, settings.hops, size) for entities, size in starts]
+        return [sampler.propagate(entities, self.hops, size) for entities, size in starts]
 
     def with_sets(self, batch: Batch, sets: list[list["Sets"]]) -> DrawnBatch:
         return DrawnBatch(**vars(batch), layout=self.arranger.lay_out(sets), history_sizes=self.history_sizes(batch))
@@ -121,20 +161,26 @@ class PrkgNetwork(Network):
             yield from one_ahead(chain([first], drawn))
 
     def forward(self, batch: Batch) -> Tensor:
+        own, shared = self.own_and_shared(batch)
+        return torch.cat([own, shared.index_select(0, batch.queries)], 1) if len(batch.shared) else own
+
+    def own_and_shared(self, batch: Batch) -> tuple[Tensor, Tensor]:
         assert isinstance(batch, DrawnBatch), "the batch has not been readied"
         user_view, *item_views = self._bags(batch.layout)
         tastes = self._tastes([bag.means() for bag in user_view], batch.history_sizes)
         items, n_own = ItemViews(item_views, self.settings.aggregator, self.n_relations), batch.items.numel()
-        rows = torch.arange(len(batch.users), device=self.device).repeat_interleave(batch.items.shape[1])
-        scores = items.span(0, n_own).pair_scores(tastes, rows).view(batch.items.shape)
-        if not len(batch.shared):
-            return scores
-        return torch.cat([scores, items.span(n_own, len(items)).all_scores(tastes)], 1)
+        queries = batch.queries.repeat_interleave(batch.items.shape[1])
+        own = items.span(0, n_own).pair_scores(tastes, queries).view(batch.items.shape)
+        return own, items.span(n_own, len(items)).all_scores(tastes) if len(batch.shared) else own[:, :0]
 
     def history_sizes(self, batch: Batch) -> Array:
+        """[n_queries]"""
         users, targets = batch.users.numpy(force=True), batch.items[:, 0].numpy(force=True)
-        sizes = self.links.liked.indptr[users + 1] - self.links.liked.indptr[users]
-        return sizes - self.links.liked_editions(users, targets) if self.settings.leave_target_out else sizes
+        firsts = _query_offsets(batch)[:-1]
+        sizes = self.links.liked.indptr[users[firsts] + 1] - self.links.liked.indptr[users[firsts]]
+        if not self.settings.leave_target_out:
+            return sizes
+        return sizes - np.add.reduceat(self.links.liked_editions(users, targets), firsts)
 
     def _bags(self, layout: "BatchLayout") -> list[list[Bags]]:
         def placed(array: Array) -> Tensor:
@@ -164,7 +210,9 @@ class PrkgNetwork(Network):
 
     @property
     def _summaries(self) -> list[Sequence[HopSummary]]:
-        return [view for view in (self.own if self.settings.item_view else (), self.collaborative) if view]
+        return [
+            view[: self.hops + 1] for view in (self.own if self.settings.item_view else (), self.collaborative) if view
+        ]
 
     def _tastes(self, hops: list[Tensor], history_sizes: Array) -> Tastes:
         settings = self.settings
@@ -209,7 +257,7 @@ class PrkgNetwork(Network):
     @cached_property
     def item_sums(self) -> Tensor:
         """[n_items, (hops + 1) * (dim + 1)]: at each hop, an item's weighted sum of vectors, and of weights."""
-        hops = [hop.bags(self.n_relations) for hop in self.own]
+        hops = [hop.bags(self.n_relations) for hop in self.own[: self.hops + 1]]
         return torch.cat([with_ones(bag.means()) * bag.totals()[:, None] for bag in hops], 1)
 
     def tastes(self, users: Users, facts: bool = True) -> Tastes:

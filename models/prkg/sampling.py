@@ -87,10 +87,21 @@ def _take(values: Array, places: Array) -> Array:
     return taken
 
 
-def _without(sets: Sets, keys: Array, unwanted: Array) -> Sets:
-    """Drop the entries whose key is their owner's `unwanted` one."""
-    is_kept = keys != unwanted.astype(keys.dtype).repeat(np.diff(sets.offsets))
-    offsets = sets.offsets - np.searchsorted(np.flatnonzero(~is_kept), sets.offsets)
+@compiled
+def _among(offsets: Array, keys: Array, unwanted_offsets: Array, unwanted: Array) -> Array:
+    """Whether each entry's key is among its owner's `unwanted` ones."""
+    flags = np.zeros(len(keys), np.bool_)
+    for owner in range(len(offsets) - 1):
+        for place in range(unwanted_offsets[owner], unwanted_offsets[owner + 1]):
+            key = unwanted[place]
+            for entry in range(np.uint64(offsets[owner]), np.uint64(offsets[owner + 1])):
+                flags[entry] |= keys[entry] == key
+    return flags
+
+
+def _without(sets: Sets, keys: Array, unwanted_offsets: Array, unwanted: Array) -> Sets:
+    dropped = _among(sets.offsets, keys.astype(np.int32, copy=False), unwanted_offsets, unwanted.astype(np.int32))
+    offsets, is_kept = sets.offsets - np.searchsorted(np.flatnonzero(dropped), sets.offsets), ~dropped
     return Sets(offsets, sets.members[is_kept], sets.masses[is_kept])
 
 
@@ -100,16 +111,18 @@ class Sampler:
     def __init__(self, links: Links, random: np.random.Generator) -> None:
         self.links, self.random = links, random
 
-    def user_view(self, users: Array, targets: Array | None, size: int) -> Sets:
-        """Eq. 4: each user's items, less every edition of the row's target."""
+    def user_view(self, users: Array, targets: Sets | None, size: int) -> Sets:
+        """Eq. 4: each user's items, less every edition of their targets."""
         liked = self._neighbours(singletons(users), self.links.liked, self.links.user_shares, size)
+        if targets is None:
+            return liked
         editions = self.links.graph.editions
-        return liked if targets is None else _without(liked, editions[liked.members], editions[targets])
+        return _without(liked, editions[liked.members], targets.offsets, editions[targets.members])
 
     def collaborative_view(self, items: Array, users: Array, size: int) -> Sets:
         """Eq. 5: the items of each item's raters, other than the row's user (who may be `NOBODY`)."""
         raters = self._neighbours(singletons(items), self.links.raters, self.links.item_shares, size)
-        raters = _without(raters, raters.members, users)
+        raters = _without(raters, raters.members, np.arange(len(users) + 1), users)
         return self._neighbours(raters, self.links.liked, self.links.user_shares, size)
 
     def propagate(self, entities: Sets, hops: int, size: int) -> list[Sets]:

@@ -34,10 +34,10 @@ class PrkgDiSettings(TrainingSettings):
     """Let each user's relation scores (eq. 15) steer attention over an item's facts."""
     personalise_collaborative_view: bool = False
     """Apply the personalised score in the collaborative view too, as the paper does. It is much slower."""
-    embedding: Literal["transe", "transr", "random"] = "transe"
-    """What the entity and relation tables start from."""
-    start_length: PositiveFloat | Literal["xavier"] = 0.3
-    """The length of each vector at the start. "xavier" is the length that Xavier initialisation gives."""
+    embedding: Literal["spectrum", "transe", "transr", "random"] = "spectrum"
+    """What the entity table starts from: the leading singular vectors of the likes and facts, or a graph embedding."""
+    start_length: PositiveFloat | Literal["auto", "xavier"] = "auto"
+    """The length of each vector at the start. "auto" is 0.7 for "spectrum", else 0.3. "xavier" is by Xavier's rule."""
     inverse_edges: bool = True
     """Follow facts from tail to head too."""
     hub_damping: float = Field(1.0, ge=0, le=1)
@@ -48,10 +48,16 @@ class PrkgDiSettings(TrainingSettings):
     """Multiply the vector of a user with n items by n^history_power, so more evidence gives firmer scores."""
     dropout: float = Field(0.0, ge=0, lt=1)
     """The share of the numbers in the user's vector that each training step sets to zero."""
-    patience: NonNegativeInt = 3
-    """Stop after this many epochs with no better validation score. 0 never stops early."""
+    targets_per_query: int = Field(8, ge=1, le=64)
+    """Under the softmax, up to this many of a user's rows, and a fifth of them, share one vector of that user."""
+    n_negatives: Annotated[int, Field(ge=1, le=65_536)] | Literal["auto"] = "auto"
+    """Negatives per positive. "auto" is 4, or under the softmax 512 to 2,048, which a batch shares."""
+    patience: NonNegativeInt | Literal["auto"] = "auto"
+    """Stop after this many epochs with no better validation score: never at 0. "auto" stops once gains are noise."""
+    validate_every: PositiveInt | Literal["auto"] = "auto"
+    """Epochs between validation passes. "auto" is once for each pass over the training rows."""
     epoch_rows: PositiveInt | Literal["all"] = 250_000
-    """The most training rows in one epoch. Larger data gives a new random sample each epoch."""
+    """The most training rows in one epoch. Larger data takes several epochs for each pass."""
     learning_rate: PositiveFloat | Literal["auto"] = "auto"
     """Adam's step size. "auto" is 0.008 for "bce", 0.005 for "bpr" and 0.003 for the softmax."""
     l2: NonNegativeFloat = 1e-4

@@ -45,8 +45,12 @@ class Examples:
 class ExampleSource:
     """Draws the epochs of one fit. Where order means nothing, each epoch puts every history in a new order."""
 
-    def __init__(self, data: TrainingData, plan: Plan, n_negatives: int) -> None:
+    def __init__(self, data: TrainingData, plan: Plan, n_negatives: int, is_unseen: Array | None = None) -> None:
+        """In a warm refit, epochs keep to the windows that lead up to the events that `is_unseen` flags."""
         self.data, self.plan, self.n_negatives = data, plan, n_negatives
+        if is_unseen is not None and not plan.order:  # Shuffling takes an event anywhere in its history.
+            is_unseen = np.bincount(data.events.users, is_unseen)[data.events.users] > 0
+        self.unseen_before = None if is_unseen is None else np.r_[0, np.cumsum(is_unseen)]
         # An item with no training event is never a negative: nothing speaks against it.
         self.pool = np.flatnonzero(data.item_counts)
         shares = data.item_counts[self.pool] ** NEGATIVES_POWER
@@ -66,6 +70,8 @@ class ExampleSource:
         starts, ends = events.offsets[:-1], events.offsets[1:] - 1  # Nothing follows a user's last event.
         shifts = random.integers(width, size=len(starts)) * (ends - starts > width)
         windows = Windows.covering(starts, ends, width, shifts)
+        if (before := self.unseen_before) is not None:
+            windows = windows[before[windows.starts + windows.sizes + 1] > before[windows.starts + 1]]
         windows = windows[random.permutation(len(windows.sizes))]
         batches = windows[np.cumsum(windows.sizes) <= EPOCH_EVENTS].in_batches(self.plan.batch_size)
         moments = next_moments(events, 0)

@@ -1,14 +1,19 @@
 """What the model knows of an item: its vector, from its id and its facts, and its trend."""
 
+from typing import NamedTuple
+
 import numpy as np
+import pandas as pd
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from kgrec.models.arrays import Array, entry_rows, sparse_matrix
+from kgrec.models.data.renumbering import Renumbering
 from kgrec.models.data.training import TrainingData
 from kgrec.models.graph import Graph
 from kgrec.models.training.tensors import indices, sparse_product, table
+from kgrec.models.training.warm_start import News, carry_rows
 
 PERIODS = 64
 TREND_PRIOR = 0.3
@@ -16,11 +21,11 @@ FAMILIARITY_POWER = 0.4
 INITIAL_SPREAD = 0.03
 
 
-def fact_matrix(graph: Graph, is_trained: Array) -> csr_array:
-    """[n_items, facts] with rows of unit length, in which a rarer fact weighs more.
+def fact_matrix(graph: Graph, is_trained: Array) -> tuple[csr_array, Array]:
+    """[n_items, facts] with rows of unit length, in which a rarer fact weighs more, and the [facts, 3] themselves.
 
-    A fact is a relation, in either direction, and the node at its other end. It counts if several items have it, and
-    training saw one of them.
+    A fact is a direction, a relation and the node at its other end. It counts if several items have it, and training
+    saw one of them.
     """
     triples = graph.with_inverses().triples
     items, relations, others = triples[triples[:, 0] < graph.n_items].T
@@ -32,7 +37,8 @@ def fact_matrix(graph: Graph, is_trained: Array) -> csr_array:
     matrix = matrix[:, kept]
     rarity, rows = np.log1p(graph.n_items / holders[kept])[matrix.indices], entry_rows(matrix)
     matrix.data = (rarity / np.sqrt(np.bincount(rows, rarity**2))[rows]).astype(np.float32)
-    return matrix
+    relations, others = np.divmod(keys[kept], graph.n_nodes)
+    return matrix, np.column_stack([*np.divmod(relations, max(graph.n_relations, 1)), others])
 
 
 def trend_table(data: TrainingData, order: bool) -> tuple[Array, Array]:
@@ -67,7 +73,7 @@ class ItemVectors(nn.Module):
     def __init__(self, data: TrainingData, dim: int) -> None:
         super().__init__()
         is_trained = data.item_counts > 0
-        self.facts = fact_matrix(data.graph, is_trained)
+        self.facts, self.fact_names = fact_matrix(data.graph, is_trained)
         self.has_facts = np.diff(self.facts.indptr) > 0
         self.of_ids = table(data.n_items, dim, INITIAL_SPREAD)
         self.of_facts = table(self.facts.shape[1], dim, INITIAL_SPREAD)
@@ -84,12 +90,39 @@ class ItemVectors(nn.Module):
             vectors = sparse_product(facts, self.of_facts(indices(used, device))).addcmul(vectors, keeps_id[:, None])
         return vectors * _inverse_lengths(vectors)
 
-    def whole(self) -> tuple[Tensor, Tensor]:
-        """[n_items, dim] twice: every vector, and the share of it that facts give."""
-        own = self.of_ids.weight
-        shared = sparse_product(self.facts, self.of_facts.weight) if self.facts.nnz else torch.zeros_like(own)
-        scale = _inverse_lengths(own + shared)
-        return (own + shared) * scale, shared * scale
+    def whole(self) -> tuple[Tensor, Tensor, Tensor]:
+        """[n_items, dim] twice: every vector, and the share of it that facts give. Then [n_items, 1]: the lengths."""
+        shared = self._from_facts()
+        vectors = self.of_ids.weight + shared
+        scale = _inverse_lengths(vectors)
+        return vectors.mul_(scale), shared.mul_(scale), 1 / scale
+
+    @torch.no_grad()
+    def continue_from(self, vectors: Tensor, sources: "Sources", renumbering: Renumbering | None, news: News) -> None:
+        """From a twin's unit `vectors`. An item that it trained keeps its vector, whatever its facts now are."""
+        names, places = self.fact_names, np.arange(len(news.counts))
+        if renumbering is not None:
+            names = np.column_stack([names[:, 0], renumbering.relations[names[:, 1]], renumbering.nodes[names[:, 2]]])
+            places = renumbering.items
+        theirs, ours = (pd.MultiIndex.from_arrays(list(each.T)) for each in (sources.fact_names, names))
+        earlier = theirs.get_indexer(ours)
+        carry_rows(self.of_facts.weight, torch.tensor(sources.fact_table), earlier)
+        own, was_trained = self.of_ids.weight, (news.counts_before > 0) & (news.counts > 0)
+        carry_rows(own, vectors * torch.tensor(sources.lengths).to(vectors), np.where(was_trained, places, -1))
+        own -= self._from_facts() * torch.from_numpy(was_trained).to(own)[:, None]
+
+    def _from_facts(self) -> Tensor:
+        if not self.facts.nnz:
+            return torch.zeros_like(self.of_ids.weight)
+        return sparse_product(self.facts, self.of_facts.weight)
+
+
+class Sources(NamedTuple):
+    """What a refit needs, besides the items' unit vectors, to take them apart again."""
+
+    lengths: Array
+    fact_names: Array
+    fact_table: Array
 
 
 def _inverse_lengths(vectors: Tensor) -> Tensor:

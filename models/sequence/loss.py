@@ -5,8 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-SMALLEST_LOGIT = -60.0
-"""Under the row's largest. A CPU is very slow at the exponentials of far smaller numbers."""
+from kgrec.models.training.losses import SMALLEST_LOGIT
 
 
 class LogPartition(torch.autograd.Function):

@@ -13,6 +13,7 @@ from kgrec.models.data.training import TrainingData
 from kgrec.models.errors import KgrecError
 from kgrec.models.graph import Graph
 from kgrec.models.numerics.index import is_large
+from kgrec.models.sequence.items import Sources
 from kgrec.models.sequence.scorer import Scorer
 from kgrec.models.sequence.settings import Plan, SasRecSettings
 from kgrec.models.sequence.training import SequenceLoop
@@ -20,6 +21,7 @@ from kgrec.models.settings import Between, SearchSpace
 from kgrec.models.training.network import load_tensors
 from kgrec.models.training.neural_model import denormals_as_zero
 from kgrec.models.training.tensors import indices
+from kgrec.models.training.warm_start import Seen
 
 
 class SasRec(Model[SasRecSettings]):
@@ -38,6 +40,11 @@ class SasRec(Model[SasRecSettings]):
     }
 
     scorer: Scorer
+    sources: Sources
+    seen: Seen | None = None
+
+    def can_be_continued(self) -> bool:
+        return self.seen is not None
 
     def fit(self, data: TrainingData, run: Run) -> None:
         if not len(data.events.items):
@@ -46,7 +53,8 @@ class SasRec(Model[SasRecSettings]):
         with torch.random.fork_rng(devices=[]), denormals_as_zero():
             torch.manual_seed(run.seed)
             self.scorer = Scorer(self.settings, plan)
-            self.choices = plan._replace(epochs=SequenceLoop(self, plan, data, run).train())._asdict()
+            epochs = SequenceLoop(self, plan, data, run).train()
+        self.choices, self.seen = {**plan._asdict(), "epochs": epochs, **(run.choices or {})}, Seen.of(data)
 
     def score_items(self, users: Users) -> Array:
         return self.scorer.score_items(users).numpy(force=True)
@@ -81,9 +89,12 @@ class SasRec(Model[SasRecSettings]):
         return (vectors * self.scorer.queries(users).vectors[:, None]).sum(2).numpy(force=True)
 
     def state(self) -> State:
-        return {name: tensor.numpy(force=True) for name, tensor in self.scorer.state_dict().items()}
+        arrays = {name: tensor.numpy(force=True) for name, tensor in self.scorer.state_dict().items()}
+        return arrays | (self.seen.state() | self.sources._asdict() if self.seen else {})
 
     def restore(self, state: State, graph: Graph) -> None:
         with torch.random.fork_rng(devices=[]):
             self.scorer = Scorer(self.settings, Plan(**self.choices))
-        load_tensors(self.scorer, {name: torch.tensor(array) for name, array in state.items()})
+        load_tensors(self.scorer, {name: torch.tensor(state[name]) for name in self.scorer.state_dict()})
+        if (seen := Seen.from_state(state)) is not None:
+            self.seen, self.sources = seen, Sources(*(state[name] for name in Sources._fields))

@@ -1,6 +1,5 @@
 """The epochs of `sasrec`."""
 
-import copy
 import math
 from typing import Any
 
@@ -12,19 +11,19 @@ from torch.nn import functional
 from kgrec.models.contract import Run
 from kgrec.models.data.training import TrainingData
 from kgrec.models.sequence.examples import Examples, ExampleSource
-from kgrec.models.sequence.items import ItemVectors, periods_of, trend_table
+from kgrec.models.sequence.items import ItemVectors, Sources, periods_of, trend_table
 from kgrec.models.sequence.loss import LogPartition
-from kgrec.models.sequence.settings import Plan
+from kgrec.models.sequence.settings import EPOCH_EVENTS, Plan
 from kgrec.models.sequence.transformer import MASKED, Inputs, Transformer
 from kgrec.models.training.devices import choose_device
 from kgrec.models.training.epochs import EpochLoop
 from kgrec.models.training.optimiser import LazyAdam
 from kgrec.models.training.tensors import indices
 
-AVERAGINGS_PER_EPOCH = 8
-AVERAGED_SHARE = 0.25
-"""The average of the weights looks back over about this share of the training so far."""
+AVERAGED_SHARE = 0.35
 WARM_UP_STEPS = 30
+WARM_EPOCHS = 0.25
+"""A warm refit's share of the epochs. It grows to 1 as more of the new events are of items that the twin never met."""
 
 
 class SequenceLoop(EpochLoop):
@@ -32,40 +31,43 @@ class SequenceLoop(EpochLoop):
 
     def __init__(self, model: Any, plan: Plan, data: TrainingData, run: Run) -> None:
         settings, self.scorer, self.device = model.settings, model.scorer, choose_device(run.device)
-        self.source = ExampleSource(data, plan, settings.n_negatives)
         self.items, self.transformer = ItemVectors(data, settings.dim), Transformer(settings, plan)
-        self.mean_items = copy.deepcopy(self.items).requires_grad_(False)
         self.period_starts, trends = trend_table(data, plan.order)
 
-        self.scorer.transformer.load_state_dict(self.transformer.state_dict())
         self.scorer.period_starts, self.scorer.trends = torch.from_numpy(self.period_starts), torch.from_numpy(trends)
         self.scorer.is_known = torch.from_numpy((data.item_counts > 0) | self.items.has_facts)
         self.scorer.repeats = torch.tensor(data.traits.repeats)
         self.scorer.to(self.device)
 
-        self.trained = nn.ModuleList([self.items, self.transformer]).to(self.device)
-        self.mean = nn.ModuleList([self.mean_items, self.scorer.transformer]).to(self.device)
-        model.weights = nn.ModuleDict({"trained": self.trained, "mean": self.mean})
-        optimiser = LazyAdam(dict(self.trained.named_parameters()), settings.learning_rate)
-        super().__init__(model, data, run, optimiser, plan.epochs)
+        model.weights = nn.ModuleList([self.items, self.transformer]).to(self.device)
+        twin: Any = run.twin
+        epochs, is_unseen = plan.epochs, None
+        if twin is not None and twin.can_be_continued():
+            news = twin.seen.news(data, run.renumbering)
+            self.items.continue_from(twin.scorer.vectors, twin.sources, run.renumbering, news)
+            self.transformer.load_state_dict(twin.scorer.transformer.state_dict())
+            is_unseen = news.events
+            on_new_items = news.counts[news.first_liked].sum() / max(is_unseen.sum(), 1)
+            epochs = math.ceil((WARM_EPOCHS + (1 - WARM_EPOCHS) * on_new_items) * epochs) if is_unseen.any() else 0
+        self.source = ExampleSource(data, plan, settings.negatives_among(data.n_items), is_unseen)
+        self.rate = settings.rate_for(data)
+        optimiser = LazyAdam(dict(model.weights.named_parameters()), self.rate, AVERAGED_SHARE)
+        super().__init__(model, data, run, optimiser, epochs, math.ceil(len(data.events.items) / EPOCH_EVENTS))
 
     def run_epoch(self, epoch: int) -> float:
         random = np.random.default_rng([self.run.seed, epoch])
         torch.manual_seed(int(random.integers(2**63)))
         self.transformer.dropout.forget()
         (n_steps, steps), total = self.source.epoch(random), 0.0
-        stride = math.ceil(n_steps / AVERAGINGS_PER_EPOCH)
-        for step, examples in enumerate(steps, 1):
-            done = (epoch - 1) * n_steps + step
+        for examples in steps:
+            done = int(self.optimiser.state["steps"]) + 1
             loss = self._loss(examples, random)
             loss.backward()
-            self.optimiser.learning_rate = self.settings.learning_rate * min(1, done / WARM_UP_STEPS)
+            self.optimiser.learning_rate = self.rate * min(1, done / WARM_UP_STEPS)
             self.optimiser.step(self.settings.l2)
             total += loss.item()
             if not math.isfinite(total):
                 raise self._divergence(f"the loss is {total} in epoch {epoch}")
-            if (n_steps - step) % stride == 0:
-                self._average(min(1, stride / (AVERAGED_SHARE * done)))
         return total / max(n_steps, 1)
 
     def _loss(self, examples: Examples, random: np.random.Generator) -> Tensor:
@@ -97,10 +99,8 @@ class SequenceLoop(EpochLoop):
         return (functional.softplus(rest[:, None] - scores) * weights).sum() / len(places)
 
     @torch.no_grad()
-    def _average(self, rate: float) -> None:
-        for mean, latest in zip(self.mean.parameters(), self.trained.parameters(), strict=True):
-            mean.lerp_(latest, rate)
-
-    @torch.no_grad()
     def _settle(self) -> None:
-        self.scorer.vectors, self.scorer.fact_vectors = self.mean_items.whole()
+        self.scorer.transformer.load_state_dict(self.transformer.state_dict())
+        self.scorer.vectors, self.scorer.fact_vectors, lengths = self.items.whole()
+        table = self.items.of_facts.weight.numpy(force=True)
+        self.model.sources = Sources(lengths.numpy(force=True), self.items.fact_names, table)

@@ -39,6 +39,7 @@ def fit_fingerprint(description: str, data: TrainingData, run: Run) -> str:
     for pairs in (data.negatives, data.valid.pairs if data.valid else None):
         arrays += [] if pairs is None else [pairs.users, pairs.items, pairs.labels]
     arrays += [] if run.embeddings is None else [run.embeddings.nodes]
+    arrays += run.twin.state().values() if run.twin and run.twin.can_be_continued() else []
     for array in arrays:
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()

@@ -1,4 +1,4 @@
-"""Adam's step on scattered rows, compiled for the CPU.
+"""Adam's step on scattered rows, and the weights of shared negatives, compiled for the CPU.
 
 Import this module where it is used: numba takes a while to load, and scoring never needs it.
 """
@@ -13,6 +13,7 @@ compiled = compiler(error_model="numpy", nogil=True)
 ROWS_PER_BLOCK = 128
 NUMBERS_PER_CACHE_LINE = 16
 CACHED_BYTES = 4_000_000
+STEPS_PER_SEARCH = 16
 
 
 @compiled
@@ -38,3 +39,30 @@ def adam_rows(
                 means[row, k], squares[row, k] = mean, square
                 values[row, k] -= step_size * mean / (np.sqrt(square) + epsilon)
     return float(read)
+
+
+@compiled
+def unless_liked(starts: Array, liked: Array, users: Array, items: Array, weights: Array, columns: Array) -> Array:
+    """[users, items]: each distinct item's weight, or 0 where the user likes it.
+
+    `starts` and `liked` are a matrix's sorted rows. `columns` [n_items] is scratch space that holds -1.
+    """
+    result = np.empty((len(users), len(items)), weights.dtype)
+    for column in range(len(items)):
+        columns[items[column]] = column
+    for row in range(len(users)):
+        history = liked[starts[users[row]] : starts[users[row] + 1]]
+        for column in range(len(items)):
+            result[row, column] = weights[column]
+        if len(history) < STEPS_PER_SEARCH * len(items):
+            for entry in range(len(history)):
+                found = columns[np.uint32(history[entry])]
+                if found >= 0:
+                    result[row, found] = 0
+        else:
+            for column in range(len(items)):
+                if history[min(np.searchsorted(history, items[column]), len(history) - 1)] == items[column]:
+                    result[row, column] = 0
+    for column in range(len(items)):
+        columns[items[column]] = -1
+    return result

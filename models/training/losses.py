@@ -1,6 +1,7 @@
 """The losses, each a mean over a batch's rows, from [batch, 1 + negatives] scores with the target first."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -8,6 +9,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from kgrec.models.training.batches import Batch
 from kgrec.models.training.settings import Loss
+
+SMALLEST_LOGIT = -60.0
+"""Under the row's largest. A CPU is very slow at the exponentials of far smaller numbers."""
 
 
 def cross_entropy(scores: Tensor, batch: Batch) -> Tensor:
@@ -25,9 +29,32 @@ def bpr(scores: Tensor, batch: Batch) -> Tensor:
 
 def sampled_softmax(scores: Tensor, batch: Batch) -> Tensor:
     """-log(e^target / (e^target + sum of weight * e^negative))."""
-    targets, negatives = scores.split([1, scores.shape[1] - 1], 1)
-    logits = torch.cat([targets, negatives + batch.weights.log()], 1)
-    return torch.nn.functional.cross_entropy(logits, torch.zeros_like(batch.users))
+    return softmax_loss(scores[:, 0], scores[:, 1:], scores.new_zeros(scores.shape[1] - 1), batch)
+
+
+def softmax_loss(targets: Tensor, negatives: Tensor, offsets: Tensor, batch: Batch) -> Tensor:
+    """`sampled_softmax`, from [batch] and [n_queries, n] scores, with [n] `offsets` to add to the second."""
+    rest = _WeightedLogSum.apply(negatives, offsets, batch.weights)
+    return softplus(rest.index_select(0, batch.queries) - targets).mean()
+
+
+class _WeightedLogSum(torch.autograd.Function):
+    """log(sum of weight * e^(score + offset)) in each row. It makes two arrays, where autograd would make eight."""
+
+    @staticmethod
+    def forward(context: Any, scores: Tensor, offsets: Tensor, weights: Tensor) -> Tensor:
+        masses = scores + offsets
+        largest = masses.amax(1)
+        totals = masses.sub_(largest[:, None]).clamp_(min=SMALLEST_LOGIT).exp_().mul_(weights).sum(1)
+        totals.clamp_(min=torch.finfo(totals.dtype).tiny)  # A user may like every one.
+        context.save_for_backward(masses, totals)
+        return totals.log() + largest
+
+    @staticmethod
+    def backward(context: Any, of_sums: Tensor) -> tuple[Tensor, Tensor, None]:
+        masses, totals = context.saved_tensors
+        of_scores = masses * (of_sums / totals)[:, None]
+        return of_scores, of_scores.sum(0), None
 
 
 LOSSES: dict[Loss, Callable[[Tensor, Batch], Tensor]] = {

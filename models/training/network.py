@@ -13,6 +13,7 @@ from kgrec.models.contract import Run, pairs_of
 from kgrec.models.data import TrainingData, Users
 from kgrec.models.numerics.index import VectorIndex
 from kgrec.models.training.batches import Batch
+from kgrec.models.training.warm_start import News
 
 
 class UserFactors(NamedTuple):
@@ -47,6 +48,10 @@ class Network(nn.Module, ABC):
     def prepare(self, data: TrainingData, run: Run) -> None:
         """Once before training, on the device and without gradients: index `data`, copy in `run.embeddings`."""
 
+    def continue_from(self, twin: Self, data: TrainingData, run: Run, news: News) -> None:
+        """After `prepare` in a warm refit: copy the twin's parameters, by `run.renumbering`."""
+        raise NotImplementedError
+
     def begin_epoch(self, random: np.random.Generator) -> None:
         """Resample, without gradients. For a fit to resume, use only `random`, the data and the parameters."""
 
@@ -57,6 +62,11 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def forward(self, batch: Batch) -> Tensor:
         """[batch, own + n_shared]: the scores of `batch.candidates`."""
+
+    def own_and_shared(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """`forward` in two parts, [batch, own] and [n_queries, n_shared]. Override it for `targets_per_query`."""
+        own, shared = self(batch).split([batch.items.shape[1], len(batch.shared)], 1)
+        return own, shared
 
     def auxiliary_loss(self, batch: Batch) -> Tensor | float:
         """A further term, weighted already, such as a graph loss. It is called right after `forward`."""

@@ -49,13 +49,15 @@ from kgrec.models.data.queries import Allowed, Lists
 from kgrec.models.errors import KgrecError
 from kgrec.models.graph import Graph
 from kgrec.models.numerics.index import VectorIndex, is_large
-from kgrec.models.training.batches import Batch
+from kgrec.models.training.batches import Appetite, Batch
 from kgrec.models.training.devices import choose_device
 from kgrec.models.training.loop import Loop
+from kgrec.models.training.losses import LOSSES, softmax_loss
 from kgrec.models.training.network import Network, load_tensors
 from kgrec.models.training.processes import process_group_for
 from kgrec.models.training.settings import Loss, TrainingSettings
 from kgrec.models.training.tensors import indices, table
+from kgrec.models.training.warm_start import Seen, carry_rows
 
 S = TypeVar("S", bound=TrainingSettings)
 N = TypeVar("N", bound=Network)
@@ -73,6 +75,11 @@ def denormals_as_zero() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
+def _popularity(counts: Array) -> Tensor:
+    logs = np.log(counts + 1.0)
+    return torch.from_numpy(logs - logs.mean())
+
+
 class NeuralModel(Model[S], Generic[S, N]):
     ranking_loss: ClassVar[Loss] = "softmax"
     """What `loss = "auto"` means under a ranking objective. A network that scores pair by pair wants "bpr"."""
@@ -84,7 +91,12 @@ class NeuralModel(Model[S], Generic[S, N]):
     """The most that `batch_size = "auto"` gives."""
     row_budget: ClassVar[int] = 20_000_000
     """`epochs = "auto"` ends once this many rows are trained on. A slow network wants fewer."""
+    averaged_share: ClassVar[float] = 0
+    """Unless `patience = 0`, what is scored is the running average of the weights over this share of the steps."""
+    warm_starts: ClassVar[bool] = False
+    """Whether the network has `continue_from`."""
 
+    seen: Seen | None = None
     network: N
     bias: nn.Embedding | None
     weights: nn.ModuleDict
@@ -94,29 +106,54 @@ class NeuralModel(Model[S], Generic[S, N]):
     def build(self, graph: Graph, n_users: int) -> N:
         """An untrained network on the CPU. Loading calls it too, so leave costly work to `Network.prepare`."""
 
+    def appetite(self, data: TrainingData) -> Appetite:
+        return Appetite(self.own_negatives)
+
+    def affordable_rows(self, data: TrainingData, loss: Loss) -> int:
+        return self.row_budget
+
+    def can_be_continued(self) -> bool:
+        return self.seen is not None
+
     def fit(self, data: TrainingData, run: Run) -> None:
         with torch.random.fork_rng(devices=[]), denormals_as_zero(), process_group_for(self, data, run) as group:
-            self.choices = {"epochs": self.start(data, run).train(group)}
+            epochs = self.start(data, run).train(group)
+        self.choices = {"epochs": epochs, **(run.choices or {})}
+        self.seen = Seen.of(data) if self.warm_starts and self.settings.negatives == "fresh" else None
 
     @torch.no_grad()
     def start(self, data: TrainingData, run: Run) -> Loop:
-        """Make the untrained network, and the loop that trains it."""
+        """Make the untrained network, or a copy of the twin's, and the loop that trains it."""
         if not data.positives.nnz:
             raise KgrecError(f"{self.name} has no training positive to learn from. Lower the rating threshold.")
         torch.manual_seed(run.seed)
         self._assemble(data.graph, data.n_users)
         if self.bias is not None:
-            log_counts = np.log(data.item_counts + 1.0)
-            self.bias.weight[:, 0] = torch.from_numpy(log_counts - log_counts.mean())
+            self.bias.weight[:, 0] = _popularity(data.item_counts)
         self.weights.to(choose_device(run.device))
         self.network.prepare(data, run)
-        return Loop(self, data, run)
+        twin = run.twin
+        if not isinstance(twin, NeuralModel) or twin.seen is None:
+            return Loop(self, data, run)
 
-    def training_scores(self, batch: Batch) -> Tensor:
-        scores = self.network(batch)
-        if self.bias is None:
-            return scores
-        return scores + batch.inner_products(scores.new_ones(len(scores), 1), self.bias)
+        news = twin.seen.news(data, run.renumbering)
+        self.network.continue_from(twin.network, data, run, news)
+        if self.bias is not None and twin.bias is not None:
+            # A bias keeps what it has learnt beyond the item's popularity.
+            places = np.arange(data.n_items) if run.renumbering is None else run.renumbering.items
+            self.bias.weight[:, 0] = before = _popularity(news.counts_before)
+            carry_rows(self.bias.weight, twin.bias.weight, np.where(news.first_liked, -1, places))
+            self.bias.weight[:, 0] += (_popularity(news.counts) - before).to(self.bias.weight)
+        return Loop(self, data, run, data.events.matrix(data.n_items, news.events).data > 0)
+
+    def training_loss(self, batch: Batch, loss: Loss) -> Tensor:
+        if not len(batch.shared):
+            scores = self.network(batch)
+            return LOSSES[loss](scores if self.bias is None else scores + self.bias(batch.items)[..., 0], batch)
+        own, shared = self.network.own_and_shared(batch)
+        items = torch.cat([batch.items[:, 0], batch.shared])
+        biases = own.new_zeros(len(items)) if self.bias is None else self.bias(items)[:, 0]
+        return softmax_loss(own[:, 0] + biases[: len(own)], shared, biases[len(own) :], batch)
 
     @torch.no_grad()
     def score_items(self, users: Users) -> Array:
@@ -171,12 +208,13 @@ class NeuralModel(Model[S], Generic[S, N]):
 
     def state(self) -> State:
         tensors = {name: tensor.numpy(force=True) for name, tensor in self.weights.state_dict().items()}
-        return {"n_users": np.array(self.n_users), **tensors}
+        return {"n_users": np.array(self.n_users), **tensors, **(self.seen.state() if self.seen else {})}
 
     def restore(self, state: State, graph: Graph) -> None:
         with torch.random.fork_rng(devices=[]):
             self._assemble(graph, int(state["n_users"]))
-        load_tensors(self.weights, {name: torch.tensor(state[name]) for name in state if name != "n_users"})
+        load_tensors(self.weights, {name: torch.tensor(state[name]) for name in self.weights.state_dict()})
+        self.seen = Seen.from_state(state)
         self.network.eval()
 
     def _assemble(self, graph: Graph, n_users: int) -> None:

@@ -1,6 +1,8 @@
 """Adam, at a cost that follows the batch and not the size of the embedding tables."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,8 @@ from kgrec.models.training.tensors import distinct
 
 BETAS = (0.9, 0.999)
 EPSILON = 1e-8
+AVERAGINGS = 6
+"""Updates of the running average within its span. Each reads whole tables, so they grow rarer as a fit goes on."""
 
 
 def gradient_rows(gradient: Tensor) -> tuple[Tensor, Tensor]:
@@ -61,14 +65,17 @@ class LazyAdam:
     A row pays, when next touched, the penalty of the steps that it sat out, so the objective is dense Adam's.
     """
 
-    def __init__(self, parameters: dict[str, Tensor], learning_rate: float) -> None:
-        self.parameters = parameters
+    def __init__(self, parameters: dict[str, Tensor], learning_rate: float, averaged_share: float = 0) -> None:
+        """With an `averaged_share`, it keeps a running average of the weights over about that share of its steps."""
+        self.parameters, self.averaged_share = parameters, averaged_share
         self.learning_rate = learning_rate
-        self.state = {"steps": torch.zeros((), dtype=torch.int64)}
+        self.state = {name: torch.zeros((), dtype=torch.int64) for name in ("steps", "averaged_steps")}
         for name, parameter in parameters.items():
             self.state[f"{name}.mean"] = torch.zeros_like(parameter)
             self.state[f"{name}.square"] = torch.zeros_like(parameter)
             self.state[f"{name}.touched"] = parameter.new_zeros(parameter.shape[:1], dtype=torch.int64)
+            if averaged_share:
+                self.state[f"{name}.average"] = parameter.detach().clone()
 
     @torch.no_grad()
     def step(self, l2: float) -> None:
@@ -91,3 +98,26 @@ class LazyAdam:
             touched.index_fill_(0, rows, steps)
             apply = update_rows_on_cpu if parameter.is_cpu else update_rows
             apply([parameter, means, squares], rows, gradient, decays, constants)
+        if steps - int(self.state["averaged_steps"]) >= steps * self.averaged_share / AVERAGINGS > 0:
+            self._average()
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Within the block, the parameters hold their running average, if there is one."""
+        self.swap_averages()
+        try:
+            yield
+        finally:
+            self.swap_averages()
+
+    def swap_averages(self) -> None:
+        """Exchange the parameters and their running averages, with no copy."""
+        for name, parameter in self.parameters.items() if self.averaged_share else ():
+            parameter.data, self.state[f"{name}.average"] = self.state[f"{name}.average"], parameter.data
+
+    def _average(self) -> None:
+        steps = int(self.state["steps"])
+        rate = min(1, (steps - int(self.state["averaged_steps"])) / (self.averaged_share * steps))
+        self.state["averaged_steps"].fill_(steps)
+        for name, parameter in self.parameters.items():
+            self.state[f"{name}.average"].lerp_(parameter, rate)

@@ -63,7 +63,8 @@ def _local_processes(model: Model[Any], data: TrainingData, run: Run) -> Iterato
     size, threads = model.settings.processes, torch.get_num_threads()
     threads_each = max(1, threads // size)
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": str(threads_each)}
-    job = (type(model)(model.settings), data, replace(run, on_epoch=_ignore_epoch, submodels={}, twin=None))
+    twin = run.twin if run.twin and run.twin.can_be_continued() else None
+    job = (type(model)(model.settings), data, replace(run, on_epoch=_ignore_epoch, submodels={}, twin=twin))
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder())
         log = stack.enter_context((folder / "log").open("a+"))

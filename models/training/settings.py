@@ -15,12 +15,12 @@ L2_REFERENCE_POSITIVES = 10_000
 class TrainingSettings(StrictSettings):
     epochs: PositiveInt | Literal["auto"] = "auto"
     """The most epochs to run. "auto" allows up to 200, and fewer on large data."""
-    patience: NonNegativeInt = 10
-    """Stop after this many epochs with no better validation score. 0 never stops early."""
-    validate_every: PositiveInt = 1
-    """Epochs between validation passes."""
+    patience: NonNegativeInt | Literal["auto"] = 10
+    """Stop after this many epochs with no better validation score: never at 0. "auto" stops once gains are noise."""
+    validate_every: PositiveInt | Literal["auto"] = 1
+    """Epochs between validation passes. "auto" is once for each pass over the training rows."""
     epoch_rows: PositiveInt | Literal["all"] = 1_000_000
-    """The most training rows in one epoch. Larger data gives a new random sample each epoch."""
+    """The most training rows in one epoch. Larger data takes several epochs for each pass."""
     batch_size: PositiveInt | Literal["auto"] = "auto"
     """Training rows per step. "auto" grows with the data."""
     learning_rate: PositiveFloat | Literal["auto"] = 0.005

@@ -96,7 +96,7 @@ def sampled_inputs(network, batch, sets):
     settings, n_rows, n_own = network.settings, len(batch.users), batch.items.numel()
     shared = np.tile(n_own + np.arange(len(batch.shared)), (n_rows, 1))
     items = np.hstack([np.arange(n_own).reshape(n_rows, -1), shared]).ravel()
-    rows = np.arange(n_rows).repeat(len(items) // n_rows)
+    rows = batch.queries.numpy().repeat(len(items) // n_rows)
     sizes = torch.from_numpy(network.history_sizes(batch))
     item_views = [[padded(hop, items, settings.item_set_size) for hop in view] for view in sets[1:]]
     return [padded(hop, rows, settings.user_set_size) for hop in sets[0]], item_views, sizes[rows]

@@ -36,6 +36,7 @@ STORED = Pairs(np.array([0, 1, 3, 4]), np.array([4, 6, 0, 2]), np.zeros(4))
 DATA = TrainingData.from_matrix(GRAPH, csr_array(LIKED), STORED)
 
 WHOLE = {"dim": 5, "start_length": 1.5, "dropout": 0.0, "user_set_size": 4096, "item_set_size": 4096, "loss": "softmax"}
+WHOLE |= {"embedding": "random"}
 VIEWS = {
     "paper": {"personalise_collaborative_view": True},
     "default": {},

@@ -143,3 +143,9 @@ def test_shortlists_and_candidates_have_the_scores_of_the_whole_catalogue(settin
     exact = allowed.best(model.score_items(EVERYONE), 5)
     np.testing.assert_allclose(model.retrieve(EVERYONE, 5, allowed).scores, exact.scores, atol=1e-4)
     np.testing.assert_allclose(model.score_candidates(EVERYONE, exact.items), exact.scores, atol=1e-4)
+
+
+def test_the_spectrum_ranks_before_any_training():
+    unlearnt = {"epochs": 1, "learning_rate": 1e-9}
+    spectrum, random = (fitted(embedding=start, **unlearnt) for start in ("spectrum", "random"))
+    assert validation_score(spectrum, DATA, "ndcg_at_20") > 1.3 * validation_score(random, DATA, "ndcg_at_20")

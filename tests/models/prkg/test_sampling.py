@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -42,7 +44,9 @@ def test_samples_are_unbiased():
 def test_a_row_sees_neither_its_target_nor_another_edition_of_it():
     users = np.flatnonzero(DATA.positives[:, [118]].toarray())
     assert len(users)
-    for user, kept in zip(users, members(sampler().user_view(users, np.full(len(users), 119), 64)), strict=True):
+    for user, kept in zip(
+        users, members(sampler().user_view(users, singletons(np.full(len(users), 119)), 64)), strict=True
+    ):
         assert set(kept) == set(DATA.positives[[user]].indices) - {118, 119}
 
 
@@ -52,3 +56,9 @@ def test_an_item_has_no_collaborators_for_its_only_rater():
     assert len(items)
     assert not len(sampler().collaborative_view(items, raters, 8).members)
     assert np.diff(sampler().collaborative_view(items, raters + 1, 8).offsets).all()
+
+
+def test_a_query_hides_all_its_targets():
+    liked = DATA.positives[[0]].indices
+    targets = replace(singletons(liked[:2]), offsets=np.array([0, 2]))
+    assert sampler().user_view(np.arange(1), targets, 64).members.tolist() == liked[2:].tolist()

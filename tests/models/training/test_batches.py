@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from kgrec.models.data import TrainingData
 from kgrec.models.errors import KgrecError
 from kgrec.models.testing.planted import planted_dataset
-from kgrec.models.training.batches import Batches
+from kgrec.models.training.batches import Appetite, Batches
 from kgrec.models.training.losses import LOSSES
 from kgrec.models.training.settings import TrainingSettings
 
@@ -75,3 +75,37 @@ def test_losses_equal_their_formulas():
         "softmax": -(target.exp() / (target.exp() + negatives.exp().mean(1, keepdim=True))).log().mean(),
     }
     torch.testing.assert_close({name: loss(scores, batch) for name, loss in LOSSES.items()}, expected)
+
+
+def test_short_epochs_take_turns_at_all_the_rows():
+    batches = Batches(DATA, TrainingSettings(epoch_rows=300), "softmax", torch.device("cpu"), Appetite(1, 8, 4))
+    epochs = [batches.epoch(128, np.random.default_rng(0), 1 + turn) for turn in range(batches.epochs_per_pass)]
+    assert {row for epoch in epochs for rows in epoch for row in rows} == set(range(DATA.positives.nnz))
+
+
+def test_rows_of_one_user_share_a_query_that_hides_little_of_their_history():
+    batches, random = (
+        Batches(DATA, TrainingSettings(), "softmax", torch.device("cpu"), Appetite(1, 8, 4)),
+        np.random.default_rng(0),
+    )
+    batch = batches.batch(next(batches.epoch(256, random)), random)
+    _, firsts, sizes = np.unique(batch.queries, return_index=True, return_counts=True)
+    assert torch.equal(batch.users, batch.users[firsts][batch.queries])
+    assert len(batch.weights) == len(firsts) < len(batch.users)
+    assert (sizes <= np.clip(np.diff(DATA.positives.indptr)[batch.users[firsts]] // 5, 1, 4)).all()
+
+
+def test_a_history_far_longer_than_the_negatives_is_still_barred():
+    liked = np.ones((1, DATA.n_items), np.float32)
+    liked[0, ::2] = 0
+    for seed in range(10):
+        batch = whole_batch(TrainingData.from_matrix(DATA.graph, csr_array(liked)), "softmax", seed, n_negatives=3)
+        assert torch.equal(batch.weights[0] > 0, batch.shared % 2 == 0)
+
+
+def test_the_softmax_has_the_gradient_of_its_formula():
+    batch = whole_batch(DATA, "softmax", n_negatives=9)
+    scores = torch.randn(batch.candidates.shape, requires_grad=True)
+    plain = torch.cat([scores[:, :1], scores[:, 1:] + batch.weights.log()], 1).log_softmax(1)
+    losses = LOSSES["softmax"](scores, batch), -plain[:, 0].mean()
+    torch.testing.assert_close(*((loss, torch.autograd.grad(loss, scores)) for loss in losses))

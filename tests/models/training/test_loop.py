@@ -133,3 +133,23 @@ def test_automatic_sizes_follow_the_data():
     assert (planned.epochs, planned.batch_size) == (5, 250)
     large = planted_dataset(n_users=2800).training
     assert factors(l2=1.0).start(large, Run()).l2 == pytest.approx(0.5, abs=0.02)
+
+
+def test_automatic_patience_takes_tiny_gains_for_none(monkeypatch):
+    scores = iter([0.1, 0.2, 0.3, 0.3005, 0.301, 0.9])
+    monkeypatch.setattr(epochs, "validation_score", lambda *arguments: next(scores))
+    model, figures = fitted({"patience": "auto"})
+    assert (len(figures), model.choices) == (5, {"epochs": 5})
+
+
+@pytest.mark.parametrize(("n_epochs", "validated"), [(2, []), (7, [3, 6, 7])])
+def test_automatic_validation_waits_for_a_whole_pass(n_epochs, validated):
+    _, figures = fitted({"epochs": n_epochs, "validate_every": "auto", "epoch_rows": DATA.positives.nnz // 3 + 1})
+    assert [epoch for epoch in figures if "valid" in figures[epoch]] == validated
+
+
+def test_lists_are_validated_on_a_sample_where_targets_are_many(monkeypatch):
+    monkeypatch.setattr(epochs, "VALIDATION_TARGETS", DATA.valid.targets.nnz // 2)
+    monkeypatch.setattr(epochs, "FEWEST_USERS", 1)
+    model, figures = fitted({"epochs": 1}, objective="ndcg_at_20")
+    assert 0 < abs(figures[1]["valid"] - validation_score(model, DATA, "ndcg_at_20")) < 0.05

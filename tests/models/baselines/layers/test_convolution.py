@@ -80,6 +80,8 @@ def test_labels_spread_to_an_item_whose_own_label_is_hidden():
     graph = graph_of([(0, 0, 5), (1, 0, 5), (2, 0, 6), (3, 0, 6)], 5, 7, 1)
     model, _ = untrained("kgnn-ls", graph, hops=2, neighbours=2)
     no_items = torch.empty(0, dtype=torch.int64)
-    batch = Batch(torch.tensor([0]), torch.tensor([[0, 2, 4]]), no_items, torch.ones(1), torch.ones(1, 2))
+    batch = Batch(
+        torch.tensor([0]), torch.tensor([[0, 2, 4]]), no_items, torch.ones(1), torch.ones(1, 2), torch.arange(1)
+    )
     model.network(batch)
     assert model.network.propagated_labels(batch)[0].tolist() == pytest.approx([0.75, 0.25, 0.5])
