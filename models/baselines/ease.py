@@ -18,6 +18,8 @@ from kgrec.models.numerics.weights import ItemWeights
 from kgrec.models.settings import Between, StrictSettings
 from kgrec.models.system.progress import progress_bar
 
+SEARCH_MB = 32
+
 
 class EaseSettings(StrictSettings):
     regularisation: PositiveFloat | None = None
@@ -47,23 +49,23 @@ class Ease(Model[EaseSettings]):
             regression = item_regression(data.positives, self.settings.memory_mb)
             regularisation = (run.choices or {}).get("regularisation", self.settings.regularisation)
             if regularisation is None:
-                regularisation = self.best_regularisation(regression, data, run.objective)
+                regularisation = self._best_regularisation(regression, data, run.objective)
             self.choices = {"regularisation": regularisation}
-            self._solve(regression, regularisation)
+            self._solve(regression, regularisation, self.settings.weights_mb)
             self.weights = self.weights.rounded()
 
-    def best_regularisation(self, regression: ItemRegression, data: TrainingData, objective: str) -> float:
+    def _best_regularisation(self, regression: ItemRegression, data: TrainingData, objective: str) -> float:
         quick = regression.for_search()
 
         def score(regularisation: float) -> float:
-            self._solve(quick, regularisation)
+            self._solve(quick, regularisation, min(SEARCH_MB, self.settings.weights_mb))
             return validation_score(self, data, objective)
 
         return climb(score, start=usual_penalty(data.positives))
 
-    def _solve(self, regression: ItemRegression, regularisation: float) -> None:
+    def _solve(self, regression: ItemRegression, regularisation: float, megabytes: float) -> None:
         penalty = np.full(regression.rows.shape[1], regularisation, np.float32)
-        self.weights = regression.solve(penalty, self.settings.weights_mb)
+        self.weights = regression.solve(penalty, megabytes)
 
     def score_items(self, users: Users) -> Array:
         return self.weights.scores(users.history)

@@ -171,7 +171,7 @@ class Dataset:
         )
 
     def _hidden_rows(self, numbers: Array, events: Interactions, parts: Array, part: Part, pairs: Pairs) -> Holdout:
-        """The papers' protocol: the model sees the rows that it was fitted on, and a list holds nothing of an earlier part."""
+        """The papers' protocol: a history is the rows fitted on, and a list holds nothing of an earlier part."""
         is_training = (self.parts == Part.TRAIN) & (self.rows.labels == 1)
         moments = np.full(len(numbers), self.details.times[is_training].max(initial=0) + self.traits.timed)
         past, future = events.where(parts < part), events.where(parts == part)

@@ -26,7 +26,7 @@ class LogTraits:
 
     @property
     def is_refitted_for_test(self) -> bool:
-        """Whether a tested model learns the validation rows too: they are its past, or part of the file it was given."""
+        """Whether a tested model learns the validation rows too: they are its past, or part of its file."""
         return self.split == "time" or self.carved
 
     @property

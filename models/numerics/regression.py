@@ -26,7 +26,6 @@ from kgrec.models.numerics.weights import (
     entries_per_row,
     row_spans,
     stack_rows,
-    strongest,
     strongest_of_product,
     strongest_rows,
 )
@@ -38,7 +37,7 @@ HEAD_SHARE = 0.6
 NEIGHBOURHOOD, GROUP_SHARE = 2048, 1 / 4
 """The most items in one, and the share of them that it is solved for. Larger ones ranked no better on Gowalla."""
 ROOM_IN_P = 2
-"""Before the strongest overall are chosen, an item has this many times the mean number of weights."""
+"""Before the strongest overall are chosen, a group keeps this many times its share of the weights."""
 SHORT_ROW = 20
 SEARCHED_ITEMS = 3072
 """The penalty that suits so many of the most frequent items suits the rest."""
@@ -211,14 +210,14 @@ class Local(ItemRegression):
         self.neighbourhoods = list(neighbourhoods(rows, self.by_item, in_group, size - in_group))
 
     def for_search(self) -> ItemRegression:
-        return Local(self.rows, self.sources, max(1, self.size // 2))
+        return Local(self.rows, self.sources, max(1, self.size // 3))
 
     def solve(self, penalty: Array, megabytes: float) -> ItemWeights:
         k, n_items = entries_per_row(len(self.sources), megabytes), self.rows.shape[1]
         diagonal = np.ones(n_items, np.float32)
 
         def regress(neighbourhood: tuple[Array, Array]) -> csr_array:
-            """[group, n_items]: the strongest entries in each member's row of P."""
+            """[group, n_items]: the strongest entries in the members' rows of P."""
             group, around = neighbourhood
             items, own = np.concatenate([around, group]), np.arange(len(group)) + len(around)
             factor = _cholesky(_gram(self.by_item[items]), penalty[items])
@@ -227,7 +226,10 @@ class Local(ItemRegression):
             right[own] = solve_triangular(factor[len(around) :, len(around) :], np.eye(len(group), dtype=np.float32)).T
             precision = solve_triangular(factor, right, overwrite_b=True, check_finite=False).T
             diagonal[group] = precision[:, own].diagonal()
-            return _spread(strongest(_without_self(precision, own), ROOM_IN_P * k), items, n_items)
+            sizes = np.abs(_without_self(precision, own)) / diagonal[group, None]
+            rows, columns = np.nonzero(_are_largest(sizes, ROOM_IN_P * k * len(group)))
+            starts = np.searchsorted(rows, np.arange(len(group) + 1)).astype(np.int32)
+            return csr_array((precision[rows, columns], items[columns].astype(np.int32), starts), (len(group), n_items))
 
         targets = np.concatenate([group for group, _ in self.neighbourhoods])
         found = ItemWeights(targets, vstack(in_threads(regress, self.neighbourhoods), format="csr")).by_item
@@ -237,7 +239,9 @@ class Local(ItemRegression):
         matrix = found + mirrored
         matrix -= matrix.multiply((found != 0).multiply(mirrored != 0)) * np.float32(0.5)
         matrix.data /= -diagonal[matrix.indices]
-        return ItemWeights(np.arange(n_items), _strongest_overall(matrix, k * len(self.sources)))
+        matrix.data *= _are_largest(np.abs(matrix.data), k * len(self.sources))
+        matrix.eliminate_zeros()
+        return ItemWeights(np.arange(n_items), matrix.copy())
 
 
 class Bounded(ItemRegression):
@@ -272,13 +276,9 @@ class _HeadAlone(Bounded):
         return self._among_head(penalty, megabytes)
 
 
-def _strongest_overall(matrix: csr_array, n: int) -> csr_array:
-    """The `n` entries of largest magnitude, less any that tie with one left out. It uses up `matrix`."""
-    if matrix.nnz > n:
-        sizes = np.abs(matrix.data)
-        matrix.data[sizes <= np.partition(sizes, -n - 1)[-n - 1]] = 0
-        matrix.eliminate_zeros()
-    return matrix
+def _are_largest(sizes: Array, n: int) -> Array:
+    """Flags for the `n` largest `sizes`, less zeros and any that tie with one left out."""
+    return sizes > (-np.partition(-sizes, n, axis=None)[n] if sizes.size > n else 0)
 
 
 def _spread(matrix: csr_array, items: Array, n_items: int) -> csr_array:
