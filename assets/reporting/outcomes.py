@@ -72,6 +72,7 @@ class OutcomeReader:
     """Only one model's lists are in memory at a time, as numbers, and only as deep as the report looks."""
 
     def __init__(self, dataset: Dataset, objective: str) -> None:
+        dataset.prepare_to_evaluate()
         self.dataset = dataset
         self.metrics = list(dict.fromkeys([objective, *LEADERBOARD_METRICS]))
         self.depth = max(K, (parse_ranking_metric(objective) or ("", 0))[1])

@@ -88,7 +88,7 @@ def test_every_table_comes_in_three_forms_and_all_is_in_mlflow(workspace, report
     assert names >= {f"{stem}.{suffix}" for stem in stems for suffix in ("csv", "md", "tex")} | {"report.html"}
     logged = partial(workspace.registry.client.list_artifacts, report.summary.counts["mlflow run"])
     assert {file.path for file in logged()} == {"report.html", "tables"}
-    assert {file.path.removeprefix("tables/") for file in logged("tables")} == names - {"report.html"}
+    assert {file.path.removeprefix("tables/") for file in logged("tables")} == names - {"report.html", "page.json"}
 
 
 def test_the_leaderboard_equals_the_metrics_table(workspace, report):

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from kgrec.assets.stages.loading import load_catalogue, load_dataset
+from kgrec.assets.training.embedding import VECTORS
 from kgrec.assets.training.results import protocol_counts, protocol_warnings, sample_notes
 from kgrec.models.data.dataset import Part
 from kgrec.models.errors import KgrecError
 from kgrec.models.testing.planted import planted_dataset, planted_log
 from tests.support.stage_outputs import store
-from tests.support.stored import stored_workspace
+from tests.support.stored import bring_up, stored_workspace
 
 
 def test_items_that_share_an_unknown_entity_are_not_editions(tmp_path):
@@ -56,3 +57,9 @@ def test_a_large_test_is_sampled_and_says_so(tmp_path, dataset):
     assert f"50 of {len(everyone)} users" in sample_notes(counts)[0]
     assert not protocol_warnings(counts)
     assert not sample_notes(protocol_counts(stored_workspace(tmp_path, dataset, "test_users=all").stored_dataset()))
+
+
+@pytest.mark.parametrize(("dataset", "is_read"), [(planted_dataset(), True), (planted_log(), False)])
+def test_an_embedding_is_trained_only_if_a_model_reads_it_under_the_split(tmp_path, dataset, is_read):
+    workspace = stored_workspace(tmp_path, dataset, 'models=["fusion"]', "params.fusion.embedding_dim=4")
+    assert (bring_up(workspace, "embeddings")[0].folder / VECTORS).exists() == is_read
