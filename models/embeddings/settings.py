@@ -1,7 +1,7 @@
 """What a recommender asks of a graph embedding, and what it gets."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -44,8 +44,8 @@ class EmbeddingTraining(StrictSettings):
     """The length of a vector's first Adagrad step."""
     batch_size: int = Field(default=1024, ge=1, le=65536)
     """True triples in each step."""
-    epochs: int = Field(default=60, ge=1, le=100_000)
-    """The most passes over the graph. Training stops sooner once held-out facts rank no better."""
+    epochs: Annotated[int, Field(ge=1, le=100_000)] | Literal["auto"] = "auto"
+    """The most passes over the graph. "auto" is 60, or under the softmax from 60 down to 3 as the graph grows."""
     check_every: int = Field(default=3, ge=1)
     """Epochs between two rankings of the held-out facts."""
     plateaus: int = Field(default=3, ge=1)

@@ -30,6 +30,13 @@ RATE_CUT = 3
 TRANSR_RATE = 0.1
 """TransR's share of the learning rate. At the full rate it loses what TransE had learnt."""
 MAX_MATRICES_GB = 2
+FEWEST_EPOCHS, MOST_EPOCHS, EPOCHS_SCALE = 3, 60, 3500
+"""A brief run takes the last of these over the root of the triples, which gives five epochs to half a million."""
+CUT_AFTER = 0.75
+HURRIED_EPOCHS, MOST_HASTE = 10, 2
+"""A brief run with fewer epochs than that has a higher rate in proportion, up to that factor."""
+REHEARSED_TRIPLES = 20_000
+"""The last stage of a brief run sets the held-out facts among about this many others."""
 
 
 def embed_graph(
@@ -50,7 +57,8 @@ def embed_graph(
     check = LinkPrediction(one_of_each, graph.triples, graph.n_nodes) if len(held_out) else None
     model = trainer.fit(graph.triples[~is_held], graph.n_nodes, graph.n_relations, check)
     if check is not None:
-        everything = np.repeat(graph.triples, np.where(is_held, CATCH_UP, 1), axis=0)
+        is_shown = trainer.random.random(len(is_held)) * len(is_held) < REHEARSED_TRIPLES if trainer.is_brief else 1
+        everything = np.repeat(graph.triples, np.where(is_held, CATCH_UP, is_shown), axis=0)
         trainer.train(model, everything, max(MIN_LAST_EPOCHS, math.ceil(trainer.best_epochs / CATCH_UP)))
     nodes = model.nodes.values.cpu().numpy()
     nodes[degrees(graph.triples, graph.n_nodes) == 0] = 0
@@ -85,6 +93,8 @@ class Trainer:
         self.random = np.random.default_rng(seed)
         self.device = choose_device(device)
         self.on_epoch = on_epoch
+        self.is_brief = settings.epochs == "auto" and settings.loss == "softmax"
+        """Its epochs follow the graph's size, and its rate falls on a schedule as well as at plateaus."""
         self.epoch = 0
         self.best_epochs = 0
         self.best_metrics: dict[str, float] = {}
@@ -98,9 +108,12 @@ class Trainer:
                 f"over the limit of {MAX_MATRICES_GB}. Lower dim, or use TransE."
             )
         model = Translation.transe(n_nodes, n_relations, self.settings, self.random, self.device)
-        model = self.train(model, triples, self.settings.epochs, check)
+        epochs = MOST_EPOCHS if self.settings.epochs == "auto" else self.settings.epochs
+        if self.is_brief:
+            epochs = min(max(round(EPOCHS_SCALE / math.sqrt(len(triples))), FEWEST_EPOCHS), epochs)
+        model = self.train(model, triples, epochs, check)
         if self.settings.method == "transr":
-            model = self.train(model.to_transr(), triples, self.settings.epochs, check)
+            model = self.train(model.to_transr(), triples, epochs, check)
         return model
 
     def train(
@@ -108,18 +121,21 @@ class Trainer:
     ) -> Translation:
         settings = self.settings
         rate = settings.learning_rate * (1 if model.matrices is None else TRANSR_RATE)
+        if self.is_brief and check is not None:
+            rate *= min(max(HURRIED_EPOCHS / epochs, 1), MOST_HASTE)
         sampler = Sampler(triples, len(model.nodes.values), settings)
         best, best_mrr, plateaus = model, 0.0, 0
         # Torch's sums depend on how threads divide them, and one seed must give one result.
         with torch_threads(1), progress_bar("TransE" if model.matrices is None else "TransR", epochs) as advance:
             for epoch in range(1, epochs + 1):
-                figures = {"loss": self._run_epoch(model, sampler, rate / RATE_CUT**plateaus)}
+                cuts = max(plateaus, int(self.is_brief and epoch > CUT_AFTER * epochs))
+                figures = {"loss": self._run_epoch(model, sampler, rate / RATE_CUT**cuts)}
                 if check is not None and (epoch % settings.check_every == 0 or epoch == epochs):
                     metrics = check.metrics(model)
                     figures["valid"] = metrics["mrr"]
                     plateaus += metrics["mrr"] <= best_mrr * (1 + LEAST_GAIN)
                     if metrics["mrr"] > best_mrr:
-                        best, best_mrr = deepcopy(model), metrics["mrr"]
+                        best, best_mrr = model if epoch == epochs else deepcopy(model), metrics["mrr"]
                         self.best_epochs, self.best_metrics = epoch, metrics
                 self.on_epoch(self.epoch, figures)
                 advance(epoch)

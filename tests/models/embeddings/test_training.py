@@ -153,3 +153,11 @@ def test_a_loss_that_is_not_finite_stops_training():
     model.relations.values[0] = torch.nan
     with pytest.raises(KgrecError, match=r"loss is nan in epoch 1\. Lower its learning_rate"):
         trainer.train(model, GRAPH.triples, epochs=5)
+
+
+def test_automatic_epochs_fall_as_the_graph_grows_but_not_under_the_papers_loss(monkeypatch):
+    monkeypatch.setattr("kgrec.models.embeddings.training.EPOCHS_SCALE", 4 * len(GRAPH.triples) ** 0.5)
+    for loss, expected in [("softmax", 4), ("margin", 60)]:
+        trainer = Trainer(EmbeddingSettings(dim=4, loss=loss), seed=0)
+        trainer.fit(GRAPH.triples, GRAPH.n_nodes, GRAPH.n_relations, None)
+        assert trainer.epoch == expected
