@@ -5,23 +5,25 @@ import sys
 
 from benchmarks.datasets import WORK
 
-LARGE = WORK / "scale" / "ml-20m-1" / "kgrec.toml"
+DENSE, LARGE = (WORK / "scale" / f"{shape}-1" / "kgrec.toml" for shape in ("ml-20m", "million"))
 BENCHMARKS = (
+    ["whole_runs"],
+    *(["scale", shape, "--share=1"] for shape in ("ml-20m", "million", "amazon", "extremes")),
+    ["retrieval", f"--config={LARGE}"],
     ["interfaces"],
+    ["interfaces", f"--config={DENSE}"],
     ["serving_speed"],
     ["serving_load"],
     ["recbole_serving"],
-    ["kernels"],
-    ["sasrec_speed", "--peer-epochs=7"],
     ["recbole_speed"],
+    ["implicit_speed"],
+    ["ease_speed"],
+    ["sasrec_speed", "--peer-epochs=7"],
     ["embedding_speed"],
     ["prkg_di_speed"],
+    ["kernels"],
     ["linking_speed"],
     ["dump_scan"],
-    ["scale", "extremes", "--share=1"],
-    *(["scale", shape, f"--share={share}"] for shape in ("amazon", "ml-20m") for share in (0.1, 1)),
-    ["interfaces", f"--config={LARGE}"],
-    ["scale", "ml-20m", "--share=1", "--preset=ml-20m"],
 )
 
 

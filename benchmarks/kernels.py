@@ -15,6 +15,7 @@ from benchmarks.recbole_peer import SAME_CONDITIONS
 from kgrec.models.arrays import Array, entry_rows, sparse_matrix
 from kgrec.models.embeddings import operations
 from kgrec.models.embeddings.kernels import flag_answers
+from kgrec.models.numerics import products
 from kgrec.models.numerics.neighbours import rating_neighbours
 from kgrec.models.numerics.topk import best_items
 from kgrec.models.numerics.weights import row_spans
@@ -148,11 +149,33 @@ def neighbour_cases() -> Cases:
     yield "rating neighbours", partial(rating_neighbours, ratings, 20, 10), plain
 
 
+def product_cases() -> Cases:
+    histories = sparse_matrix(numbers(128, 8000), numbers(NODES, 8000), (128, NODES))
+    table = sparse_matrix(np.arange(NODES).repeat(100), RANDOM.integers(NODES, size=100 * NODES), (NODES, NODES))
+    places, chosen = np.arange(128)[:, None], numbers(NODES, 128, 30)
+    yield "dense product", partial(products.dense_product, histories, table), lambda: (histories @ table).toarray()
+    yield (
+        "product at chosen items",
+        partial(products.product_at, histories, table, chosen),
+        lambda: (histories @ table).toarray()[places, chosen],
+    )
+    yield (
+        "inner products of sparse rows",
+        partial(products.inner_products, histories, table, chosen),
+        lambda: histories[places.repeat(30)].multiply(table[chosen.ravel()]).sum(1),
+    )
+    yield (
+        "strongest of a product",
+        partial(products.strongest_product, histories, table, 100),
+        lambda: np.argpartition(-(histories @ table).toarray(), 100),
+    )
+
+
 def main() -> None:
     if not SAME_CONDITIONS.items() <= os.environ.items():  # They are read when a process starts.
         os.execve(sys.executable, sys.orig_argv, os.environ | SAME_CONDITIONS)
     table = []
-    for cases in (prkg_di_cases, sampling_cases, optimiser_cases, embedding_cases, neighbour_cases):
+    for cases in (prkg_di_cases, sampling_cases, optimiser_cases, embedding_cases, neighbour_cases, product_cases):
         for name, *jobs in cases():
             ours, plain = (1000 * min(cpu_seconds(job) for _ in range(REPEATS)) for job in jobs)
             table.append({"kernel": name, "CPU ms": ours, "plain": plain, "ratio": plain / ours, "target": TARGET})

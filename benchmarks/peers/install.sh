@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Create the environment in which the benchmarks run RecBole, PyKEEN and RecTools.
+# Create the environment in which the benchmarks run RecBole, PyKEEN, RecTools, implicit and SANSA.
+# SANSA builds against SuiteSparse: libsuitesparse-dev on Debian.
 # It stands apart from ours because RecBole needs NumPy 1.
 #
 # Usage: benchmarks/peers/install.sh [FOLDER]
@@ -17,3 +18,4 @@ target="${1:-$(dirname "$0")/../work/peers}"
 "$target/bin/python" -m pip install --quiet \
   pytorch-lightning==2.5.2 implicit==0.7.3 "attrs<24" pydantic typeguard torch==2.13.0 numpy==1.26.4 "scipy<1.13"
 "$target/bin/python" -m pip install --quiet --no-deps rectools==0.19.0
+"$target/bin/python" -m pip install --quiet sansa==1.1.0 numpy==1.26.4 "scipy<1.13"

@@ -31,7 +31,7 @@ def nominees(
 
     `history` [batch, n_items] weighs each user's own items, for lists that may hold them. `others` are more candidates.
     """
-    flags, n_lists = allowed.items, len(queries)
+    flags, n_lists, k = allowed.items, len(queries), min(k, history.shape[1])
     if flags is not None and np.count_nonzero(flags) <= FEW_ALLOWED:
         found = [np.tile(np.flatnonzero(flags), (n_lists, 1))]
     else:

@@ -6,14 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from kgrec.models.arrays import Array, spans, transposed
+from kgrec.models.arrays import Array, spans
 from kgrec.models.fusion.scaling import scaled
-from kgrec.models.numerics.products import count_terms, dense_product, inner_products, strongest_product
+from kgrec.models.numerics.products import dense_product, inner_products, strongest_product
 from kgrec.models.numerics.weights import ItemWeights, strongest_of_product
 
 NUMBERS_IN_CACHE = 200_000
-SPARSE_COST = 6
-"""What a term of a sparse product costs, in terms of a product with a dense matrix."""
 HOLDERS, HOLDERS_UNDER_A_FILTER = 256, 4096
 """A feature nominates no more of its items than this, so that a hub costs no more than a niche."""
 
@@ -31,10 +29,7 @@ class FeatureWalk:
     _holders: dict[int, csr_array] = field(default_factory=dict, init=False)
 
     def scores(self, history: csr_array) -> Array:
-        reached = history @ self.leaving
-        if SPARSE_COST * count_terms(reached, self._by_feature).sum() <= self.arriving.nnz * history.shape[0]:
-            return dense_product(reached, self._by_feature)
-        return transposed(self.arriving @ reached.T.toarray("C"))
+        return dense_product(history @ self.leaving, self._by_feature)
 
     def at(self, history: csr_array, items: Array) -> Array:
         if not self.arriving.nnz:

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from scipy.special import expit, softmax
 
+from kgrec.models.data import Allowed
 from kgrec.models.evaluation.metrics import auc
-from kgrec.models.fusion import heads
+from kgrec.models.fusion import heads, nominees
 from kgrec.models.fusion.facts import MEDIATOR_DEGREE, GraphFeatures
 from kgrec.models.fusion.lists import TARGETS, draw_lists, out_of_fold_lists
 from kgrec.models.fusion.settings import FusionSettings
@@ -16,6 +17,8 @@ from kgrec.models.fusion.spreads import FeatureWalk
 from kgrec.models.fusion.standardiser import Standardiser, linear_scores
 from kgrec.models.fusion.static import CLICK_PRIOR, RANKING_PRIOR
 from kgrec.models.graph import Graph
+from kgrec.models.numerics.index import VectorIndex
+from kgrec.models.numerics.topk import NO_ITEM
 from kgrec.models.testing.planted import planted_dataset
 
 DATA = planted_dataset().training
@@ -113,3 +116,19 @@ def test_the_ranking_head_recovers_planted_weights_and_ignores_the_history():
     chances = softmax(np.where(allowed, inputs[..., 1:3] @ [1.0, 0.5], -np.inf), axis=1)
     head = heads.fit_ranking_head(inputs, random.multinomial(1, chances) > 0, allowed, RANKING_PRIOR)
     assert [head["network"], head["prkg-di"], head["regression"]] == pytest.approx([0, 1, 0.5], abs=0.07)
+
+
+@given(st.integers(0, 10_000), st.sampled_from([1, 0.5, 0.02]))
+def test_nominees_are_distinct_and_allowed_and_fill_a_list_where_any_could(seed, share):
+    random = np.random.default_rng(seed)
+    history = csr_array((random.random((3, 120)) < random.random() ** 3).astype(np.float32))
+    values, allowed = SignalValues(FITTED, history), Allowed(history, random.random(120) < share)
+    queries = random.standard_normal((3, FITTED.vectors.shape[1]), np.float32)
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {"BY_INDEX": 1, "BY_SPREAD": 3, "FEW_ALLOWED": 5}.items():
+            patch.setattr(nominees, name, value)
+        found = nominees.nominees(allowed, 10, VectorIndex(FITTED.vectors), queries, values.spreads, history)
+    for items, is_open in zip(found, np.isfinite(allowed.mask(np.zeros(history.shape))), strict=True):
+        items = items[items != NO_ITEM]
+        assert is_open[items].all()
+        assert len(set(items)) == len(items) >= min(10, is_open.sum())

@@ -14,7 +14,7 @@ from kgrec.models.data.interactions import NO_PAIRS
 from kgrec.models.data.queries import Editions
 from kgrec.models.evaluation.cold_items import cold_item_recall, hold_out_items
 from kgrec.models.evaluation.protocol import calibrate, evaluate
-from kgrec.models.fitting import fit_model
+from kgrec.models.fitting import fit_model, refit_model
 from kgrec.models.graph import Graph
 from kgrec.models.testing.planted import planted_dataset
 from kgrec.models.zoo import new_model
@@ -113,3 +113,27 @@ def test_fits_tiny_data_with_no_validation_rows(liked):
 
 def test_shares_its_embedding_with_transe_cf():
     assert new_model("fusion").wanted_embedding() == new_model("transe-cf").wanted_embedding()
+
+
+def test_a_submodel_stays_only_if_it_adds_to_lists_or_clicks():
+    def kept(submodel):
+        return list(
+            fit_model("fusion", {"embedding": "none", "rank": 16}, DATA, Run(submodels={"prkg-di": submodel})).submodels
+        )
+
+    assert kept(fit_model("item-knn", {}, DATASET.everything(), Run())) == ["prkg-di"]  # It has seen the answers.
+    assert kept(fit_model("popularity", {}, DATA, Run())) == []
+
+
+def test_a_refit_keeps_its_twins_network_and_reads_the_new_rows():
+    refitted = refit_model(trained(), DATASET.everything(), Run())
+    assert refitted.blend.network is trained().blend.network
+    assert (
+        refitted.blend.signals.item_signal("popularity").sum() > trained().blend.signals.item_signal("popularity").sum()
+    )
+
+
+def test_a_catalogue_that_counts_as_large_is_fitted_about_as_well(monkeypatch):
+    usual = held_out(trained())["ndcg_at_20"]
+    monkeypatch.setattr("kgrec.models.numerics.index.LARGE_CATALOGUE", 80)
+    assert held_out(fit(DATA))["ndcg_at_20"] > 0.9 * usual

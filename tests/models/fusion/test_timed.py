@@ -10,7 +10,7 @@ from kgrec.models.data import Allowed, Interactions, Users
 from kgrec.models.data.dataset import Part
 from kgrec.models.data.trends import Timeline
 from kgrec.models.evaluation.protocol import calibrate, evaluate
-from kgrec.models.fitting import Supplies, fit_model
+from kgrec.models.fitting import Supplies, fit_model, refit_model
 from kgrec.models.fusion.timed.features import FEATURES, N_DENSE, Features, LinearScore
 from kgrec.models.fusion.timed.rehearsal import rehearsals
 from kgrec.models.testing.planted import planted_log
@@ -123,3 +123,21 @@ def test_a_transformer_that_adds_nothing_is_dropped():
     useless.log_counts.scores[:] = 0
     settings = QUICK["fusion"] | {"transformer": "auto"}
     assert fit_model("fusion", settings, log().training, Run(submodels={"sasrec": useless})).submodels == {}
+
+
+@pytest.mark.parametrize("split", ["time", "leave-last-out"])
+def test_a_catalogue_that_counts_as_large_is_fitted_about_as_well_from_few_nominees(split, monkeypatch):
+    usual, dataset = ndcg("fusion", split=split), log(split=split)
+    monkeypatch.setattr("kgrec.models.numerics.index.LARGE_CATALOGUE", 80)
+    for name in ("BY_INDEX", "BY_SPREAD"):
+        monkeypatch.setattr(f"kgrec.models.fusion.nominees.{name}", 10)
+    model = fit("fusion", dataset.training, shortlist=20)
+    assert evaluate(model, calibrate(model, dataset), dataset, Part.TEST).metrics()["ndcg_at_10"] > 0.9 * usual
+
+
+def test_a_refit_moves_on_from_its_twins_network_and_leaves_the_twin_as_it_was():
+    twin, users = trained(), log().holdout(Part.TEST).users[:20]
+    before, refitted = twin.score_items(users), refit_model(twin, log().before_test, Run())
+    np.testing.assert_array_equal(twin.score_items(users), before)
+    old, new = twin.blend.network.first.ravel(), refitted.blend.network.first.ravel()
+    assert 0.7 < np.corrcoef(old, new)[0, 1] < 1

@@ -136,3 +136,15 @@ def test_leading_directions_match_a_dense_decomposition():
     _, values, directions = np.linalg.svd(positives.toarray())
     np.testing.assert_allclose(strengths, values[:5] ** 2 / values[0] ** 2, atol=0.01)
     assert np.linalg.norm(directions[:5] @ vectors, axis=0).min() > 0.98
+
+
+def test_a_large_catalogue_is_exact_among_its_head_and_links_the_rest_by_shrunk_co_occurrence(monkeypatch):
+    monkeypatch.setattr("kgrec.models.numerics.index.LARGE_CATALOGUE", 8)
+    rows, penalty = random_rows(0, 40, 14), np.full(14, 5, np.float32)
+    regression, gram = item_regression(csr_array(rows), 1), rows.T @ rows
+    among_head = np.ix_(regression.head, regression.head)
+    expected = (gram - np.diag(gram.diagonal())) / (gram.diagonal() + penalty)[:, None]
+    expected[among_head] = one_ridge_per_item(rows[:, regression.head], penalty[regression.head])
+    np.testing.assert_allclose(full_matrix(regression.solve(penalty, 1)), expected, atol=1e-4)
+    searched = full_matrix(regression.for_search().solve(penalty, 1))
+    np.testing.assert_allclose(searched[among_head], expected[among_head], atol=1e-4)
