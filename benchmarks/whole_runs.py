@@ -3,6 +3,8 @@
     python -m benchmarks.whole_runs [CASE ...] [--without-release]
 
 The release runs on this environment's libraries. A run that had to compile a kernel is not counted, and is run again.
+Today's evaluated lists hide low ratings, and under a time split users are asked differently. So where the two sides'
+figures for `popularity` differ, compare each model's lead over it, and not its figure.
 """
 
 import argparse
