@@ -16,7 +16,6 @@ from kgrec.models.training.settings import Loss
 __all__ = ["PAPER_SETTINGS", "PAPER_TABLE", "PrkgDi", "PrkgDiSettings"]
 
 NEGATIVES_SHARE, MOST_NEGATIVES = 1 / 16, 2048
-ROWS_PER_ITEM = 16
 
 
 class PrkgDi(NeuralModel[PrkgDiSettings, PrkgNetwork]):
@@ -61,11 +60,9 @@ class PrkgDi(NeuralModel[PrkgDiSettings, PrkgNetwork]):
         )
         return Appetite(self.own_negatives, negatives, self.settings.targets_per_query)
 
-    def affordable_rows(self, data: TrainingData, loss: Loss) -> int:
+    def affordable_rows(self, loss: Loss) -> int:
         """The softmax learns more from a row, and the spectrum has done much of its work."""
-        if loss == "softmax" and self.settings.embedding == "spectrum":
-            return min(max(self.row_budget // 2, ROWS_PER_ITEM * data.n_items), self.row_budget)
-        return self.row_budget
+        return self.row_budget // 2 if loss == "softmax" and self.settings.embedding == "spectrum" else self.row_budget
 
     def build(self, graph: Graph, n_users: int) -> PrkgNetwork:
         self.n_relations = graph.n_relations

@@ -83,9 +83,7 @@ class PrkgNetwork(Network):
         return math.sqrt(2 * dim / (n_rows + dim)) if length == "xavier" else length
 
     def prepare(self, data: TrainingData, run: Run) -> None:
-        graph = data.graph.with_inverses() if self.settings.inverse_edges else data.graph
-        self.links = Links(graph, data.positives, self.settings.hub_damping)
-        self.propagation = Propagation(self.links, self.settings.hops)
+        self.data = data
         if run.twin and run.twin.can_be_continued():
             return
         if self.settings.embedding == "spectrum":
@@ -93,8 +91,19 @@ class PrkgNetwork(Network):
             self._start_from(self.entities.weight, spectral_directions(data, self.settings.dim, random))
         elif run.embeddings is not None and self.settings.embedding != "random":
             relations = run.embeddings.relations
+            both_ways = np.vstack([relations, -relations]) if self.settings.inverse_edges else relations
             self._start_from(self.entities.weight, run.embeddings.nodes)
-            self._start_from(self.relations, np.vstack([relations, -relations])[: graph.n_relations])
+            self._start_from(self.relations, both_ways)
+
+    @cached_property
+    def links(self) -> Links:
+        """Built once the start is made, which needs the memory."""
+        graph = self.data.graph.with_inverses() if self.settings.inverse_edges else self.data.graph
+        return Links(graph, self.data.positives, self.settings.hub_damping)
+
+    def finish(self) -> None:
+        for name in ("data", "links", "sampler", "arranger"):
+            self.__dict__.pop(name, None)
 
     def _start_from(self, weight: Tensor, vectors: Array) -> None:
         """Rows that the embedding knows nothing about stay random."""
@@ -234,12 +243,13 @@ class PrkgNetwork(Network):
         for cached in ("catalogue", "item_sums", "usual_affinity"):
             self.__dict__.pop(cached, None)
         shape = (self.links.graph.n_items, self.settings.dim)
+        propagation, entities = Propagation(self.links, self.settings.hops), with_ones(self.entities.weight)
         for hop, own in enumerate(self.own):
-            sums = self.propagation.sums(hop, self.entities.weight, self._attend)
+            sums = propagation.sums(hop, entities, self._attend)
             own.fill(sums(own.personalised), *shape)
             if self.settings.collaborative_view:
                 summary = self.collaborative[hop]
-                summary.fill(self.propagation.through_raters(sums(summary.personalised)), *shape)
+                summary.fill(propagation.through_raters(sums(summary.personalised)), *shape)
 
     def _attend(self, heads: Array, relations: Array) -> Tensor:
         chunks = zip(*(indices(each, self.device).split(PAIRS_PER_CHUNK) for each in (heads, relations)), strict=True)

@@ -18,7 +18,7 @@ class PrkgDiSettings(TrainingSettings):
     """How many links each view follows into the graph."""
     user_set_size: int = Field(32, ge=1, le=MAX_SET_SIZE)
     """The most members of each of a user's sets that a training step samples. Scoring uses them all."""
-    item_set_size: int = Field(32, ge=1, le=MAX_SET_SIZE)
+    item_set_size: int = Field(16, ge=1, le=MAX_SET_SIZE)
     """The same for an item's sets, in both of its views."""
     attention_dim: Annotated[int, Field(ge=1, le=MAX_DIM)] | Literal["dim"] = 16
     """Width of the attention network's two hidden layers. "dim" makes them as wide as the vectors."""

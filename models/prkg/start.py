@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from kgrec.models.arrays import Array, entry_rows, sparse_matrix
+from kgrec.models.arrays import Array, entry_rows, spans, sparse_matrix
 from kgrec.models.data import TrainingData
 from kgrec.models.graph import Graph
 from kgrec.models.numerics.spectrum import leading_directions
@@ -12,6 +12,7 @@ FACT_WEIGHT = 0.5
 """Beside a like's."""
 ROW_POWER, ITEM_POWER = 0.5, 0.25
 """An entry is divided by these powers of its row's size, and of its item's likes."""
+MOST_ENTRIES, ROWS_PER_PRODUCT = 6_000_000, 500_000
 SPREADING_STEPS = 2
 LEAST_NEW_SHARE, PULL, MOST_PULL = 0.05, 1.5, 0.5
 
@@ -23,9 +24,16 @@ def spectral_directions(data: TrainingData, dim: int, random: np.random.Generato
     sizes = np.diff(matrix.indptr)
     matrix.data *= np.repeat(sizes.clip(1).astype(np.float32) ** -ROW_POWER, sizes)
     matrix.data *= ((data.item_counts + 1).astype(np.float32) ** -ITEM_POWER)[matrix.indices]
-    items, values = leading_directions(matrix, dim + 1, random)
+    is_sampled = matrix.nnz > MOST_ENTRIES
+    sample = matrix[random.random(len(sizes)) * matrix.nnz < MOST_ENTRIES] if is_sampled else matrix
+    items, values = leading_directions(sample[np.diff(sample.indptr) > 0], dim + 1, random)
     vectors = np.zeros((data.graph.n_nodes, dim), np.float32)
-    vectors[: len(items), : len(values) - 1] = items[:, 1:] * values[1:]  # The first is popularity.
+    found, items = vectors[: len(items), : len(values) - 1], np.ascontiguousarray(items[:, 1:])  # Less popularity.
+    if is_sampled:  # One more step of the iteration, on all rows, reaches the items that the sample lacks.
+        for rows in spans(len(sizes), ROWS_PER_PRODUCT):
+            found += matrix[rows].T @ (matrix[rows] @ items)
+    else:
+        found += items * values[1:]
     return _spread(_unit(vectors), edges)
 
 

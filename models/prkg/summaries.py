@@ -37,15 +37,21 @@ class HopSummary(nn.Module):
 
     def fill(self, sums_by_relation: Sums, n_items: int, dim: int) -> None:
         nothing = self.weights.new_empty(0, dtype=torch.int64)
-        found = [(nothing, nothing, self.weights.new_empty(0, dim + 1))]
+        found = [(nothing, 0, self.weights.new_empty(0, dim + 1))]
         for relation, sums in sums_by_relation:
             items = sums[:, -1].nonzero()[:, 0]
-            found.append((items, torch.full_like(items, relation), sums[items]))
-        items, relations, sums = (torch.cat(column) for column in zip(*found, strict=True))
-        items, order = torch.sort(items, stable=True)
-        self.offsets = torch.searchsorted(items, torch.arange(n_items + 1, device=items.device))
-        self.relations, self.weights = relations[order], sums[order, -1]
-        self.vectors = ratio(sums[order, :-1], self.weights[:, None])
+            found.append((items, relation, sums if len(items) == len(sums) else sums[items]))
+        sizes = torch.bincount(torch.cat([items for items, *_ in found]), minlength=n_items)
+        self.offsets = nn.functional.pad(sizes.cumsum(0), (1, 0))
+        free, size = self.offsets[:-1].clone(), int(self.offsets[-1])
+        self.relations, self.weights = nothing.new_empty(size), found[0][2].new_empty(size)
+        self.vectors = self.weights.new_empty(size, dim)
+        while found:  # Each part goes once it is in place, since together they are as large as the result.
+            items, relation, sums = found.pop(0)
+            places = free[items]
+            self.relations[places], self.weights[places] = relation, sums[:, -1]
+            self.vectors[places] = ratio(sums[:, :-1], sums[:, -1:])
+            free[items] += 1
 
     def bags(self, n_relations: int) -> Bags:
         """Attention is in the weights already, so all that is left of an entry's pair is its relation."""
@@ -87,24 +93,23 @@ class Propagation:
     def sums(self, hop: int, entities: Tensor, attend: Callable[[Array, Array], Tensor]) -> Callable[[bool], Sums]:
         """The sums over each item's own set at `hop`, given whether they are wanted by relation.
 
-        `attend` maps heads and relations to their attention.
+        `entities` have a last column of ones, and `attend` maps heads and relations to their attention.
         """
         links = self.links
         if not hop:
-            return lambda by_relation: iter([(0, with_ones(entities[: links.graph.n_items]))])
+            return lambda by_relation: iter([(0, entities[: links.graph.n_items])])
         pairs = np.flatnonzero(np.isin(links.pair_heads, self.reached[hop - 1]))
         heads, relations = links.pair_heads[pairs], links.pair_relations[pairs]
-        pair_sums = (
-            sparse_product(self.pair_tails[pairs], with_ones(entities)) * attend(heads, relations).exp()[:, None]
-        )
+        attention = attend(heads, relations).exp().numpy(force=True)
         places = np.searchsorted(self.reached[hop - 1], heads)
 
         def walk_back(by_relation: bool) -> Sums:
             groups = relations if by_relation else np.zeros_like(relations)
             for group in np.unique(groups):
                 chosen = np.flatnonzero(groups == group)
-                to_heads = sparse_matrix(places[chosen], chosen, (len(self.reached[hop - 1]), len(pairs)))
-                sums = sparse_product(to_heads, pair_sums)
+                shape = (len(self.reached[hop - 1]), len(links.pair_heads))
+                to_tails = sparse_matrix(places[chosen], pairs[chosen], shape, attention[chosen]) @ self.pair_tails
+                sums = sparse_product(to_tails, entities)
                 for walk in reversed(self.walks[: hop - 1]):
                     sums = sparse_product(walk, sums)
                 yield int(group), sums

@@ -76,7 +76,7 @@ class EpochLoop(ABC):
                 self.run.on_epoch(epoch, progress.figures[-1])
                 show(epoch)
         self.optimiser.swap_averages()
-        self.optimiser.state.clear()  # Settling needs the memory.
+        self._release()
         if progress.best:
             load_tensors(self.model.weights, progress.best)
         if path is not None and self.run.keeps_checkpoint:
@@ -86,6 +86,10 @@ class EpochLoop(ABC):
         if path is not None and not self.run.keeps_checkpoint:
             path.unlink(missing_ok=True)
         return progress.best_epoch or len(progress.figures)
+
+    def _release(self) -> None:
+        """Let go of what only the epochs need, since settling takes more memory than they do."""
+        self.optimiser.state.clear()
 
     def _divergence(self, symptom: str) -> KgrecError:
         return KgrecError(

@@ -43,7 +43,7 @@ class Loop(EpochLoop):
         rows = len(batches.users) if settings.epoch_rows == "all" else min(len(batches.users), settings.epoch_rows)
         fitting = min(max(math.ceil(rows / model.steps_per_epoch), SMALLEST_BATCH), model.largest_batch)
         self.batch_size = fitting if settings.batch_size == "auto" else settings.batch_size
-        affordable = min(math.ceil(model.affordable_rows(data, self.loss) / rows), MOST_EPOCHS)
+        affordable = min(math.ceil(model.affordable_rows(self.loss) / rows), MOST_EPOCHS)
         epochs = (run.choices or {}).get("epochs", affordable if settings.epochs == "auto" else settings.epochs)
         if is_unseen is not None:
             # New rows get the passes that the old ones had, as far as that stays cheap.
@@ -86,6 +86,10 @@ class Loop(EpochLoop):
         if not all(parameter.detach().norm().isfinite() for parameter in parameters):
             raise self._divergence(f"the weights overflowed in epoch {epoch}")
         return total / self.batches.epoch_rows
+
+    def _release(self) -> None:
+        super()._release()
+        del self.batches
 
     def _batch_loss(self, batch: Batch) -> Tensor:
         return self.model.training_loss(batch, self.loss) + self.model.network.auxiliary_loss(batch)

@@ -78,6 +78,9 @@ class Network(nn.Module, ABC):
         `random` starts alike each time. A restored model is not settled again, so keep results in buffers.
         """
 
+    def finish(self) -> None:
+        """After the last `settle`: let go of what only training needs."""
+
     @abstractmethod
     def score_items(self, users: Users) -> Tensor:
         """[batch, n_items], in a tensor that the caller may overwrite."""

@@ -109,7 +109,7 @@ class NeuralModel(Model[S], Generic[S, N]):
     def appetite(self, data: TrainingData) -> Appetite:
         return Appetite(self.own_negatives)
 
-    def affordable_rows(self, data: TrainingData, loss: Loss) -> int:
+    def affordable_rows(self, loss: Loss) -> int:
         return self.row_budget
 
     def can_be_continued(self) -> bool:
@@ -118,6 +118,7 @@ class NeuralModel(Model[S], Generic[S, N]):
     def fit(self, data: TrainingData, run: Run) -> None:
         with torch.random.fork_rng(devices=[]), denormals_as_zero(), process_group_for(self, data, run) as group:
             epochs = self.start(data, run).train(group)
+        self.network.finish()
         self.choices = {"epochs": epochs, **(run.choices or {})}
         self.seen = Seen.of(data) if self.warm_starts and self.settings.negatives == "fresh" else None
 

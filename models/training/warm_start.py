@@ -7,13 +7,14 @@ import torch
 from pandas.util import hash_array
 from torch import Tensor
 
-from kgrec.models.arrays import Array, State
+from kgrec.models.arrays import Array, State, spans
 from kgrec.models.data.renumbering import Renumbering
 from kgrec.models.data.training import TrainingData
 from kgrec.models.training.tensors import indices
 
 BITS_PER_EVENT = 16
 MOST_BITS = 2**28
+EVENTS_PER_PASS = 100_000
 PREFIX = "seen."
 
 
@@ -45,13 +46,13 @@ class Seen:
     def of(cls, data: TrainingData) -> "Seen":
         items = data.events.items
         flags = np.zeros(min(BITS_PER_EVENT * len(items), MOST_BITS), bool)
-        flags[_hashes(data, items) % len(flags)] = True
+        flags[_places(data, items, len(flags))] = True
         return cls(np.bincount(items, minlength=data.n_items).astype(np.int32), np.packbits(flags))
 
     def news(self, data: TrainingData, renumbering: Renumbering | None) -> News:
         """What `data` adds. With no times and other numbers for users, that is all events of the items that gained."""
         items, before = data.events.items, self.item_counts
-        places = _hashes(data, items if renumbering is None else renumbering.items[items]) % (8 * len(self.bits))
+        places = _places(data, items if renumbering is None else renumbering.items[items], 8 * len(self.bits))
         before = before if renumbering is None else np.append(before, 0)[renumbering.items]
         counts = np.bincount(items, minlength=data.n_items)
         is_absent = np.unpackbits(self.bits)[places] == 0
@@ -67,10 +68,13 @@ class Seen:
         return cls(**arrays) if arrays else None
 
 
-def _hashes(data: TrainingData, items: Array) -> Array:
+def _places(data: TrainingData, items: Array, n_bits: int) -> Array:
     """An event goes by its item and its time, which outlast the numbers of users, or else by its item and user."""
     whose = data.events.times if data.traits.timed else data.events.users
-    return hash_array(hash_array(whose.astype(np.int64)) ^ items.astype(np.uint64))
+    places = np.empty(len(items), np.int32)
+    for span in spans(len(items), EVENTS_PER_PASS):
+        places[span] = hash_array(hash_array(whose[span].astype(np.int64)) ^ items[span].astype(np.uint64)) % n_bits
+    return places
 
 
 @torch.no_grad()
