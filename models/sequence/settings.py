@@ -15,7 +15,7 @@ Rate = Annotated[float, Field(ge=0, lt=1)]
 
 EPOCH_EVENTS = 1_000_000
 """Larger data gives a new random sample of windows each epoch."""
-EVENT_BUDGET = 1_800_000
+EVENT_BUDGET = 2_500_000
 DENSE_EVENTS = 40
 FEWEST_EPOCHS, MOST_EPOCHS = 8, 60
 FEWEST_PASSES = 2
@@ -47,7 +47,7 @@ class SasRecSettings(StrictSettings):
     """Sampled items that a batch shares in the softmax. "auto" is 512 to 1,024. A smaller catalogue is used whole."""
     epochs: PositiveInt | Auto = "auto"
     """The most epochs to run. "auto" allows up to 60, fewer on large data, and always two passes over it."""
-    patience: NonNegativeInt | Auto = "auto"
+    patience: NonNegativeInt | Auto = 4
     """Stop after this many epochs with no better validation score: never at 0. "auto" stops once gains are noise."""
     validate_every: PositiveInt | Auto = "auto"
     """Epochs between validation passes. "auto" is once for each pass over the events."""
