@@ -15,8 +15,7 @@ Rate = Annotated[float, Field(ge=0, lt=1)]
 
 EPOCH_EVENTS = 1_000_000
 """Larger data gives a new random sample of windows each epoch."""
-EVENT_BUDGET = 2_500_000
-DENSE_EVENTS = 40
+EVENT_BUDGET = 2_600_000
 FEWEST_EPOCHS, MOST_EPOCHS = 8, 60
 FEWEST_PASSES = 2
 STEPS_PER_EPOCH = 64
@@ -43,8 +42,8 @@ class SasRecSettings(StrictSettings):
     """How often training places an item by its facts alone, as a new item is placed."""
     temperature: PositiveFloat | Auto = "auto"
     """The softmax divides the cosine of a query and an item by this. "auto" is lower where the targets lie nearer."""
-    n_negatives: Annotated[int, Field(ge=1, le=65_536)] | Auto = "auto"
-    """Sampled items that a batch shares in the softmax. "auto" is 512 to 1,024. A smaller catalogue is used whole."""
+    n_negatives: Annotated[int, Field(ge=1, le=65_536)] = 512
+    """Sampled items that a batch shares in the softmax. A smaller catalogue is used whole."""
     epochs: PositiveInt | Auto = "auto"
     """The most epochs to run. "auto" allows up to 60, fewer on large data, and always two passes over it."""
     patience: NonNegativeInt | Auto = 4
@@ -53,17 +52,10 @@ class SasRecSettings(StrictSettings):
     """Epochs between validation passes. "auto" is once for each pass over the events."""
     batch_size: PositiveInt | Auto = "auto"
     """Events per step. "auto" grows with the data."""
-    learning_rate: PositiveFloat | Auto = "auto"
-    """Adam's step size. "auto" is 0.01, or 0.005 where items have many events each."""
+    learning_rate: PositiveFloat = 0.005
+    """Adam's step size."""
     l2: NonNegativeFloat = 0.0
     """Weight of the L2 penalty: `l2` times each parameter is added to its gradient."""
-
-    def negatives_among(self, n_items: int) -> int:
-        return _given(self.n_negatives, int(np.clip(n_items // 12, 512, 1024)))
-
-    def rate_for(self, data: TrainingData) -> float:
-        is_dense = len(data.events.items) > DENSE_EVENTS * np.count_nonzero(data.item_counts)
-        return _given(self.learning_rate, 0.005 if is_dense else 0.01)
 
     @model_validator(mode="after")
     def _heads_divide_dim(self) -> Self:

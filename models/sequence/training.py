@@ -20,7 +20,7 @@ from kgrec.models.training.epochs import EpochLoop
 from kgrec.models.training.optimiser import LazyAdam
 from kgrec.models.training.tensors import indices
 
-AVERAGED_SHARE = 0.35
+AVERAGED_SHARE = 0.25
 WARM_UP_STEPS = 30
 WARM_EPOCHS = 0.25
 """A warm refit's share of the epochs. It grows to 1 as more of the new events are of items that the twin never met."""
@@ -49,9 +49,8 @@ class SequenceLoop(EpochLoop):
             is_unseen = news.events
             on_new_items = news.counts[news.first_liked].sum() / max(is_unseen.sum(), 1)
             epochs = math.ceil((WARM_EPOCHS + (1 - WARM_EPOCHS) * on_new_items) * epochs) if is_unseen.any() else 0
-        self.source = ExampleSource(data, plan, settings.negatives_among(data.n_items), is_unseen)
-        self.rate = settings.rate_for(data)
-        optimiser = LazyAdam(dict(model.weights.named_parameters()), self.rate, AVERAGED_SHARE)
+        self.source = ExampleSource(data, plan, settings.n_negatives, is_unseen)
+        optimiser = LazyAdam(dict(model.weights.named_parameters()), settings.learning_rate, AVERAGED_SHARE)
         super().__init__(model, data, run, optimiser, epochs, math.ceil(len(data.events.items) / EPOCH_EVENTS))
 
     def run_epoch(self, epoch: int) -> float:
@@ -63,7 +62,7 @@ class SequenceLoop(EpochLoop):
             done = int(self.optimiser.state["steps"]) + 1
             loss = self._loss(examples, random)
             loss.backward()
-            self.optimiser.learning_rate = self.rate * min(1, done / WARM_UP_STEPS)
+            self.optimiser.learning_rate = self.settings.learning_rate * min(1, done / WARM_UP_STEPS)
             self.optimiser.step(self.settings.l2)
             total += loss.item()
             if not math.isfinite(total):
