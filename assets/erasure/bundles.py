@@ -20,6 +20,8 @@ from kgrec.models.registry.folders import ArtifactFolder
 from kgrec.models.registry.versions import REVISION_TAG
 from kgrec.models.system.files import replacing, share_files, write_atomically
 
+SEEN = "seen."
+"""The arrays from which a refit tells new events. They could confirm a guess at a user's."""
 USER_TABLES = ("network.users.weight", "network.fold_in.offsets")
 """Learned arrays whose first rows are the users'."""
 USERS_AS_NODES = ("lightgcn", "kgat")
@@ -115,12 +117,14 @@ def _history_without(arrays: State, is_erased: Array) -> State:
 
 
 def _state_without(file: Path, model: str, is_erased: Array) -> State:
-    """The model's arrays with those users' rows zeroed, or nothing where it has none."""
+    """The model's arrays with those users' rows zeroed and no `SEEN`, or nothing where it has neither."""
     rows = np.flatnonzero(is_erased)
     places = dict.fromkeys(USER_TABLES, rows) | ({NODE_TABLE: rows - len(is_erased)} if model in USERS_AS_NODES else {})
     with np.load(file, allow_pickle=False) as archive:
         tables = places.keys() & set(archive.files)
-        state = dict(archive) if tables and len(rows) else {}
+        kept = [key for key in archive.files if not key.startswith(SEEN)]
+        has_any = len(rows) and (tables or len(kept) < len(archive.files))
+        state = {key: archive[key] for key in kept} if has_any else {}
     for key in tables & state.keys():
         state[key][places[key]] = 0
     return state

@@ -16,6 +16,7 @@ from kgrec.models.fusion.spreads import NUMBERS_IN_CACHE, FeatureWalk, Spread
 from kgrec.models.numerics.least_squares import fold_in
 from kgrec.models.numerics.topk import best_items
 from kgrec.models.numerics.weights import ItemWeights
+from kgrec.models.system.caching import shared_property
 
 
 class Likeness(NamedTuple):
@@ -76,22 +77,22 @@ class Signals:
     items: Array
     """[n_items, len(ITEM_SIGNALS)]"""
 
-    @cached_property
+    @shared_property
     def vectors(self) -> Array:
         """[n_items, width]: the tables and then `items`, side by side, so that one product or lookup serves all."""
         return np.hstack([*(self.tables[name] for name in TABLES), self.items], dtype=np.float32)
 
-    @cached_property
+    @shared_property
     def columns(self) -> dict[str, slice]:
         """Where each table lies in `vectors`."""
         edges = pairwise(accumulate((self.tables[name].shape[1] for name in TABLES), initial=0))
         return {name: slice(*edge) for name, edge in zip(TABLES, edges, strict=True)}
 
-    @cached_property
+    @shared_property
     def fact_walk(self) -> FeatureWalk:
         return FeatureWalk(self.facts.leaving, self.facts.arriving, np.exp(self.item_signal("popularity") / 2))
 
-    @cached_property
+    @shared_property
     def averaged(self) -> Array:
         """[n_items, 1 + len(AVERAGED)] float64: the square of the popularity, and then those signals."""
         columns = [self.item_signal(name).astype(np.float64) for name in AVERAGED]

@@ -1,7 +1,6 @@
 """Scores that a history spreads over the catalogue, by item-to-item weights or through shared features."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array
@@ -10,6 +9,7 @@ from kgrec.models.arrays import Array, spans
 from kgrec.models.fusion.scaling import scaled
 from kgrec.models.numerics.products import dense_product, inner_products, strongest_product
 from kgrec.models.numerics.weights import ItemWeights, strongest_of_product
+from kgrec.models.system.caching import shared_property
 
 NUMBERS_IN_CACHE = 200_000
 HOLDERS, HOLDERS_UNDER_A_FILTER = 256, 4096
@@ -42,7 +42,7 @@ class FeatureWalk:
             self._holders[most] = strongest_of_product(each, scaled(self._by_feature, columns=self.appeal), most)
         return strongest_product(history @ self.leaving, self._holders[most], k, flags)[0]
 
-    @cached_property
+    @shared_property
     def _by_feature(self) -> csr_array:
         return self.arriving.T.tocsr()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from scipy.sparse import eye_array
@@ -36,6 +36,7 @@ from kgrec.models.numerics.index import VectorIndex, is_large
 from kgrec.models.numerics.regression import usual_penalty
 from kgrec.models.numerics.threads import in_threads
 from kgrec.models.numerics.topk import NO_ITEM, best_items
+from kgrec.models.system.caching import shared_property
 
 PRKG_DI = "prkg-di"
 LEAST_AUC_GAIN = 0.002
@@ -142,7 +143,7 @@ class StaticFusion(Model[FusionSettings]):
         queries = linear_queries(values, self.network.linear / self.standardiser.deviations)
         return nominees(allowed, k, self._index, queries, values.spreads, values.history)
 
-    @cached_property
+    @shared_property
     def _index(self) -> VectorIndex:
         """Histories of one item each show which columns matter."""
         some = eye_array(len(self.signals.items), dtype=np.float32, format="csr")[self.signals.most_liked]

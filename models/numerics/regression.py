@@ -39,6 +39,8 @@ NEIGHBOURHOOD, GROUP_SHARE = 2048, 1 / 4
 ROOM_IN_P = 2
 """Before the strongest overall are chosen, a group keeps this many times its share of the weights."""
 SHORT_ROW = 20
+LONGEST_ROW = 2000
+"""A longer one, such as a broad category, costs its length squared and says little of any two rare items."""
 SEARCHED_ITEMS = 3072
 """The penalty that suits so many of the most frequent items suits the rest."""
 MOST_ROOM = 4
@@ -70,9 +72,11 @@ def item_regression(rows: csr_array, memory_mb: float, rough: bool = False) -> I
     counts = np.bincount(rows.indices, minlength=rows.shape[1])
     used = np.flatnonzero(counts)
     by_count = used[np.argsort(-counts[used], kind="stable")]
-    if index.is_large(len(used)):
+    if index.is_large(rows.shape[1]):
         head = np.sort(by_count[: index.LARGE_CATALOGUE])
-        return Bounded(rows, head, item_regression(rows[:, head], memory_mb, rough))
+        return (Bounded if len(head) < len(used) else _HeadAlone)(
+            rows, head, item_regression(rows[:, head], memory_mb, rough)
+        )
     n_linking_rows = np.count_nonzero(np.diff(rows.indptr) > 1)
     if n_linking_rows < len(used) and n_linking_rows <= limit:
         return Dual(rows, used)
@@ -258,10 +262,11 @@ class Bounded(ItemRegression):
         return _HeadAlone(self.rows, self.head, self.of_head.for_search())
 
     def solve(self, penalty: Array, megabytes: float) -> ItemWeights:
-        by_item, in_tail = self.rows.T.tocsr(), ~np.isin(self.sources, self.head)
+        short = self.rows[np.diff(self.rows.indptr) <= LONGEST_ROW]
+        by_item, in_tail = short.T.tocsr(), ~np.isin(self.sources, self.head)
         tail, k = np.flatnonzero(in_tail), entries_per_row(len(self.sources), megabytes)
-        from_head = strongest_of_product(by_item[self.head], self.rows, MOST_ROOM * k, in_tail)
-        from_tail = strongest_of_product(by_item[tail], self.rows, k, own=tail)
+        from_head = strongest_of_product(by_item[self.head], short, MOST_ROOM * k, in_tail)
+        from_tail = strongest_of_product(by_item[tail], short, k, own=tail)
         rest = ItemWeights(np.r_[self.head, tail], vstack([from_head, from_tail], format="csr")).by_item
         rest.data /= (by_item.power(2).sum(1) + penalty).astype(np.float32).repeat(np.diff(rest.indptr))
         return ItemWeights(self.sources, self._among_head(penalty, megabytes).by_item + rest)

@@ -35,4 +35,7 @@ def leading_directions(matrix: csr_array, rank: int, random: np.random.Generator
 
 
 def _product(blocks: list[csr_array], dense: Array) -> Array:
-    return np.concatenate(in_threads(lambda block: block @ dense, blocks))
+    product = np.empty((sum(block.shape[0] for block in blocks), dense.shape[1]), dense.dtype)
+    parts = np.split(product, np.cumsum([block.shape[0] for block in blocks[:-1]], dtype=int))
+    in_threads(lambda n: np.copyto(parts[n], blocks[n] @ dense), range(len(blocks)))
+    return product

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -12,6 +11,7 @@ from kgrec.models.numerics.index import is_large
 from kgrec.models.numerics.products import dense_product, product_at, strongest_product
 from kgrec.models.numerics.threads import in_threads
 from kgrec.models.numerics.topk import NO_ITEM, contenders
+from kgrec.models.system.caching import shared_property
 
 MEGABYTE = 2**20
 DENSE_ENTRY_BYTES = 4
@@ -44,7 +44,7 @@ class ItemWeights:
         """[batch, k] padded: those of the flagged items that score highest, in no order."""
         return strongest_product(history, self.by_item, k, flags)[0]
 
-    @cached_property
+    @shared_property
     def by_item(self) -> csr_array:
         """[n_items, n_items], with an empty row for an item that is no source."""
         matrix, n_items = csr_array(self.matrix), self.matrix.shape[1]

@@ -50,7 +50,7 @@ class Seen:
         return cls(np.bincount(items, minlength=data.n_items).astype(np.int32), np.packbits(flags))
 
     def news(self, data: TrainingData, renumbering: Renumbering | None) -> News:
-        """What `data` adds. With no times and other numbers for users, that is all events of the items that gained."""
+        """What `data` adds. With users renumbered and no split by time, that is all events of items that gained."""
         items, before = data.events.items, self.item_counts
         places = _places(data, items if renumbering is None else renumbering.items[items], 8 * len(self.bits))
         before = before if renumbering is None else np.append(before, 0)[renumbering.items]
@@ -69,8 +69,8 @@ class Seen:
 
 
 def _places(data: TrainingData, items: Array, n_bits: int) -> Array:
-    """An event goes by its item and its time, which outlast the numbers of users, or else by its item and user."""
-    whose = data.events.times if data.traits.timed else data.events.users
+    """An event goes by its item and user or, where the new ones are the later ones, by its item and time."""
+    whose = data.events.times if data.traits.split == "time" else data.events.users
     places = np.empty(len(items), np.int32)
     for span in spans(len(items), EVENTS_PER_PASS):
         places[span] = hash_array(hash_array(whose[span].astype(np.int64)) ^ items[span].astype(np.uint64)) % n_bits

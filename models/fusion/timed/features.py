@@ -1,7 +1,6 @@
 """The network's inputs for a batch of queries. None reads anything that lies after its query's moment."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,6 +15,7 @@ from kgrec.models.fusion.timed.history import VIEWS, Occasions
 from kgrec.models.fusion.timed.signals import CONTENTS, ITEM_STATISTICS, WEIGHTS, TimedSignals
 from kgrec.models.fusion.timed.trends import TRENDS
 from kgrec.models.numerics.index import VectorIndex
+from kgrec.models.system.caching import shared_property
 
 SPREADS = dict.fromkeys(WEIGHTS, 1e-3) | dict.fromkeys(CONTENTS, 0.05)
 """Scores that a history spreads over the catalogue. They span decades, so they pass through asinh(x / this unit)."""
@@ -114,7 +114,7 @@ class LinearScore:
         parts = [by_view @ features.profiles[name] for name, by_view in self.of_likenesses.items()]
         return np.hstack([*parts, np.ones((len(features.users), 1), np.float32)])
 
-    @cached_property
+    @shared_property
     def _index(self) -> VectorIndex:
         """Over the tables of the likenesses, and in the last column what an item scores for anyone today."""
         tables = [self.signals.tables[name] for name in self.of_likenesses]

@@ -1,7 +1,6 @@
 """The fit and the scores of `fusion` under a split in time."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -29,6 +28,7 @@ from kgrec.models.graph import Graph
 from kgrec.models.numerics.index import is_large
 from kgrec.models.numerics.threads import in_threads
 from kgrec.models.numerics.topk import NO_ITEM
+from kgrec.models.system.caching import shared_property
 
 SASREC = "sasrec"
 START = {
@@ -140,7 +140,7 @@ class TimedFusion(Model[FusionSettings]):
                 head, self.submodels = plain_head, {}
         return head
 
-    @cached_property
+    @shared_property
     def _linear(self) -> LinearScore:
         """As much of the head's score as is cheap for the whole catalogue."""
         head = self.choices["ranking"]

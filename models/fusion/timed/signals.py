@@ -1,7 +1,6 @@
 """What the past says of items: which follow which, which are alike, and how each has fared."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -12,6 +11,7 @@ from kgrec.models.data.trends import Timeline
 from kgrec.models.fusion.spreads import FeatureWalk
 from kgrec.models.fusion.timed.trends import Trends
 from kgrec.models.numerics.weights import ItemWeights
+from kgrec.models.system.caching import shared_property
 
 WEIGHTS = ("regression", "follows", "precedes", "vogue")
 TABLES = ("taste", "from", "to", "facts from", "facts to")
@@ -42,13 +42,13 @@ class TimedSignals:
     def strengths(self, events: Interactions) -> Array:
         return np.sqrt(events.weights / np.float32(self.usual_weight))
 
-    @cached_property
+    @shared_property
     def sources(self) -> dict[str, ItemWeights | FeatureWalk]:
         """What spreads a history over the catalogue, for each of `WEIGHTS` and `CONTENTS`."""
         appeal = np.exp(self.items[:, ITEM_STATISTICS.index("picked")] / 2)
         return self.weights | {name: FeatureWalk(each, each, appeal) for name, each in self.contents.items()}
 
-    @cached_property
+    @shared_property
     def trends(self) -> Trends:
         return Trends(self.timeline, self.half_life)
 

@@ -148,3 +148,11 @@ def test_a_large_catalogue_is_exact_among_its_head_and_links_the_rest_by_shrunk_
     np.testing.assert_allclose(full_matrix(regression.solve(penalty, 1)), expected, atol=1e-4)
     searched = full_matrix(regression.for_search().solve(penalty, 1))
     np.testing.assert_allclose(searched[among_head], expected[among_head], atol=1e-4)
+
+
+def test_a_large_catalogue_of_which_little_is_liked_is_solved_exactly_on_that_part(monkeypatch):
+    monkeypatch.setattr("kgrec.models.numerics.index.LARGE_CATALOGUE", 8)
+    rows, penalty = random_rows(0, 40, 14) * (np.arange(14) % 2 == 0), np.full(14, 5, np.float32)
+    regression = item_regression(csr_array(rows), 1)
+    assert regression.of_head.rows.shape[1] == 7
+    np.testing.assert_allclose(full_matrix(regression.solve(penalty, 1)), one_ridge_per_item(rows, penalty), atol=1e-4)
