@@ -62,7 +62,7 @@ def current_models(store: Store) -> list[str]:
         store.require(name)  # A damaged model must not just drop out of the table.
     consistent = [name for name in dict.fromkeys([*last_run, *trained]) if store.is_consistent(name)]
     current = [name for name in consistent if name in last_run or store.require(name).folder.stat().st_mtime > since]
-    return current or last_run
+    return [name for name in current if not store.require(name).kept_for] or current or last_run
 
 
 def funnel(store: Store, among: Collection[str]) -> pa.Table:

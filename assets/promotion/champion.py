@@ -69,7 +69,7 @@ def choose_champion(workspace: Workspace, overrides: str, inputs: Inputs, out: P
         "problem": decision.problem,
         "promoted from": [inputs[name].name for name in (HEALTH, INCUMBENT) if decision.promoted],
         **decision.counts,
-        **{key: value for key, value in _compared(workspace).items() if key in (UNTIL, NEXT)},
+        **_comparison_dates(workspace),
         **choice.comparison,
         **figures,
     }
@@ -77,6 +77,11 @@ def choose_champion(workspace: Workspace, overrides: str, inputs: Inputs, out: P
     (out / "decision.json").write_text(json.dumps(counts, indent=1))
     notes = [f"Version {number} ({counts['model']}) serves: {decision.reason}."] if decision.promoted else []
     return Summary(len(workspace.settings.models), 1, counts=counts, warnings=decision.warnings, notes=notes)
+
+
+def _comparison_dates(workspace: Workspace) -> dict[str, str]:
+    dates = {key: value for key, value in _compared(workspace).items() if key in (UNTIL, NEXT)}
+    return dates | {NEXT: "on the next run"} if dates and compared_champion(workspace) is None else dates
 
 
 def champion_holds(registry: Registry, output: Output) -> bool:
@@ -96,8 +101,9 @@ def _choice(workspace: Workspace, overrides: str, inputs: Inputs) -> Choice:
     figures = {name: read_gate(inputs[name]) for name in listed}
     best = Choice(best_on_gate(figures, listed), "it is the best model on the gate")
     if any(workspace.store.require(name).kept_for for name in listed):
-        kept = compared_champion(workspace)
-        return Choice(kept, "it is the champion's recipe, refitted, and no comparison is due") if kept else best
+        if (kept := compared_champion(workspace)) is None:
+            raise KgrecError(f"The champion is not from the last comparison. Compare again: kgrec run {workspace.name}")
+        return Choice(kept, "it is the champion's recipe, refitted, and no comparison is due")
     if champion is None or settings.accepts_any_recipe or is_trial(workspace, overrides, champion):
         return best
     if is_listed(workspace, model := workspace.registry.bundle(champion).model):

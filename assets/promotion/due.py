@@ -14,7 +14,7 @@ from kgrec.assets.promotion.change import Change
 from kgrec.assets.promotion.crowning import serving, twin_number
 from kgrec.assets.promotion.standing import COMPARISON
 from kgrec.assets.settings.promotion import PromotionSettings
-from kgrec.assets.stages.loading import DATASET_INPUTS
+from kgrec.assets.stages.loading import DATASET_INPUTS, GRAPH_INPUTS
 from kgrec.assets.stages.stage import Inputs, Stage
 from kgrec.assets.stages.workspace import Workspace
 from kgrec.assets.storage.digests import value_digest
@@ -62,7 +62,10 @@ class Comparisons:
             counts |= {"days since": round(days, 2), "rows changed since": round(changed, 4)}
             since = f"events have moved on by {days:.1f} days, and {changed:.1%} of the rows are new or gone"
             is_time = days >= settings.compare_every_days or changed >= settings.compare_after_change
-            if not (reason := _other_change(change) or (f"since the last time, {since}" if is_time else None)):
+            is_edited = changed > 0 or any(compared[DATA][name] != counts[DATA][name] for name in GRAPH_INPUTS)
+            if not (
+                reason := _other_change(change, is_edited) or (f"since the last time, {since}" if is_time else None)
+            ):
                 counts |= {DUE: False, **compared, **_dates(compared[END], settings)}
                 note = f"Not due, so only the champion's recipe is refitted: since the last one, {since}."
                 return Summary(len(times), 0, counts=counts, notes=[note])
@@ -77,7 +80,7 @@ class Comparisons:
         store = self.workspace.store
         if (output := store.current(COMPARISON)) is None or output.summary.counts[DUE]:
             return False
-        is_allowed = self.workspace.settings.promotion.compare_every_days > 0
+        is_allowed = self.workspace.settings.promotion.compare_every_days > 0 and not self._are_mixed(output)
         return is_allowed and store.is_consistent(COMPARISON) and output.summary.counts[BASIS] == self.basis()
 
     def basis(self) -> str:
@@ -115,9 +118,14 @@ class Comparisons:
                 return f"the stored {stage.name} is missing, damaged or of other settings"
             if not stage.still_holds(output):
                 return f"the evaluated version of {stage.name} is gone"
-            if any(output.inputs.get(name, digest) != digest for name, digest in last.summary.counts[DATA].items()):
-                return "they were not all evaluated on the same data"
-        return None if compared_champion(workspace) else "the champion is not from the last comparison"
+        if self._are_mixed(last):
+            return "they were not all evaluated on the same data"
+        return None if compared_champion(workspace) else "the champion is not from the last comparison's models"
+
+    def _are_mixed(self, last: Output) -> bool:
+        outputs = filter(None, (self.workspace.store.current(stage.name) for stage in self.evaluating))
+        data = last.summary.counts[DATA].items()
+        return any(output.inputs.get(name, digest) != digest for output in outputs for name, digest in data)
 
 
 def compared_champion(workspace: Workspace) -> str | None:
@@ -132,12 +140,12 @@ def figures_note(counts: dict[str, Any]) -> str:
     return f"Test figures are from the events until {counts[UNTIL]}.\nThe next comparison is due {counts[NEXT]}."
 
 
-def _other_change(change: Change) -> str | None:
+def _other_change(change: Change, is_edited: bool) -> str | None:
     """What a refit with the twin's choices is not meant to bridge."""
     twin, dataset = change.champion, change.dataset
     if twin.traits != dataset.traits or twin.catalogue.relations != dataset.catalogue.relations:
         return "the types of event, the use of repeats or the kinds of fact have changed"
-    return None if change.is_new.any() else "no event is later than those of the last time"
+    return "no event is later than those of the last time" if is_edited and not change.is_new.any() else None
 
 
 def _data(store: Store) -> dict[str, str]:

@@ -47,6 +47,7 @@ def _lists(bundle: Bundle, user_ids: list[str], k: int, numbered_by: Bundle) -> 
         return np.empty((0, k), np.int64)
     rows = bundle.users.numbers(user_ids)
     past, catalogue = bundle.history.take(rows), bundle.catalogue
+    past = past.where(rows[past.users] != UNKNOWN)  # A twin of some nights ago meets later users as newcomers.
     users = Users(rows, past.likes(), np.full(len(rows), bundle.end), len(catalogue.items))
     rules = Rules(catalogue.editions, bundle.traits.repeats)
     items = choose_lists(bundle.ranker.retrieve, users.known_to(bundle.n_trained_users), past, k, rules).items

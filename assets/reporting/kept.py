@@ -47,12 +47,12 @@ def kept_page(workspace: Workspace, outputs: Mapping[str, Output], inputs: Input
     if (page := _last_page(workspace, outputs)) is None:
         hint = Hint("For every model's figures, run:", f"kgrec run {workspace.name} --set {COMPARE_NOW}")
         page = Page(workspace.name, "", headlines, [Section("Leaderboard", [hint]), *sections])
-    by_label, by_title = {each.label: each for each in headlines}, {each.title: each for each in sections}
+    by_title = {each.title: each for each in sections}
     written, compared = f"Written {datetime.now(UTC):%Y-%m-%d %H:%M} UTC", page.subtitle.partition(" · ")[2]
     return replace(
         page,
         subtitle=" · ".join(filter(None, (written, compared))),
-        headlines=[by_label.get(each.label, each) for each in page.headlines],
+        headlines=list({each.label: each for each in (*page.headlines, *headlines)}.values()),
         sections=[by_title.get(each.title, each) for each in page.sections],
         warnings=warnings_of(outputs),
     )

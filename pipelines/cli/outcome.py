@@ -7,7 +7,6 @@ import pyarrow.compute as pc
 
 from kgrec.assets.project import Project
 from kgrec.assets.promotion.due import UNTIL, figures_note
-from kgrec.assets.promotion.standing import COMPARISON
 from kgrec.assets.storage.store import Store
 from kgrec.assets.tables import read_table
 from kgrec.assets.tracking.registry import CHAMPION, Registry
@@ -30,7 +29,7 @@ def print_outcome(project: Project, dataset: str, materialised: Collection[str])
     print_rows(table.rename_columns(short_names), Format.TABLE, title=f"{dataset}: test metrics")
     if "auc" in table.column_names and (pc.max(table["auc"]).as_py() or 1) < 0.5:
         remark("Judge by the lists. AUC falls under a half where most test items are newer than the models.")
-    if COMPARISON in materialised and UNTIL in (compared := store.require(COMPARISON).summary.counts):
+    if CHAMPION in materialised and UNTIL in (compared := store.require(CHAMPION).summary.counts):
         remark(figures_note(compared))
     if CHAMPION in materialised and (champion := Registry(project, dataset).aliased(CHAMPION)):
         model, rows = champion.tags["kgrec.model"], champion.tags["kgrec.fitted_on"]

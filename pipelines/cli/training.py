@@ -32,6 +32,7 @@ def run(
 
 
 def _run_one(project: "Project", dataset: str, until: list[str], overrides: list[str]) -> None:
+    from kgrec.assets.spark import stop_spark
     from kgrec.pipelines.head_start import give_spark_a_head_start
 
     if not until:
@@ -39,7 +40,10 @@ def _run_one(project: "Project", dataset: str, until: list[str], overrides: list
     from kgrec.pipelines.cli.outcome import print_outcome
     from kgrec.pipelines.running import run_dataset
 
-    result = run_dataset(project, dataset, until, overrides)
+    try:
+        result = run_dataset(project, dataset, until, overrides)
+    finally:
+        stop_spark()  # It was sized for this dataset.
     print_outcome(project, dataset, result.materialised)
     result.raise_for_failure()
 

@@ -9,6 +9,7 @@ from kgrec.assets.promotion.due import COMPARE_NOW, NEXT, UNTIL
 from kgrec.assets.promotion.manual import promote
 from kgrec.assets.pruning import prune_dataset
 from kgrec.assets.reporting.page import PAGE
+from kgrec.assets.views import current_models
 from kgrec.models.data.interactions import DAY
 from kgrec.models.testing.planted import FIRST_DAY
 from tests.support.days import LOG, Shop, rows_where, until
@@ -107,3 +108,16 @@ def test_a_comparison_comes_sooner_when_the_figures_no_longer_stand(shop, event,
 def test_an_edit_of_the_past_alone_is_evaluated(shop):
     shop.run(data=rows_where((LOG.details.times < (FIRST_DAY + 92) * DAY) & (LOG.rows.items != 7)))
     assert "no event is later" in decision(shop)["reason"]
+
+
+def test_the_page_of_a_comparison_that_was_asked_for_gains_its_date_on_the_next_night(shop):
+    shop.run(COMPARE_NOW, data=until(93))
+    bring_up(shop.workspace, "report")
+    shop.run(data=until(94))
+    assert decision(shop)[UNTIL] in (bring_up(shop.workspace, "report")[0].folder / PAGE).read_text()
+
+
+def test_a_model_that_is_evaluated_alone_is_never_set_beside_kept_ones(shop):
+    shop.run(data=until(93))
+    shop.run(COMPARE_NOW, until="ease")
+    assert current_models(shop.workspace.store) == ["ease"]
