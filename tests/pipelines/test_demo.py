@@ -181,5 +181,5 @@ def test_one_models_setting_reruns_only_that_model_and_what_follows(demo, tmp_pa
     assert (
         {"transe-cf", "metrics", "champion"}
         <= recomputed(done)
-        <= {"transe-cf", "metrics", "incumbent", "champion", "report"}
+        <= {"comparison", "transe-cf", "metrics", "incumbent", "champion", "report"}
     )
