@@ -56,6 +56,11 @@ def train_model(workspace: Workspace, name: str, inputs: Inputs, out: Path, alia
             results = {
                 part.name.lower(): evaluate(validated, calibrator, dataset, part) for part in (Part.VALID, Part.GATE)
             }
+            is_refitted = model is not validated
+            if is_refitted and name in submodel_names(workspace):
+                (out / VALIDATED).mkdir()
+                (out / VALIDATED / "model.json").write_text(json.dumps(save_model(validated, out / VALIDATED)))
+            del validated  # On a large catalogue, a model and its index take gigabytes.
             results["test"] = evaluate(model, calibrator, dataset, Part.TEST, dataset.before_test)
         metrics = {part: result.metrics() for part, result in results.items()}
         costs = {
@@ -70,13 +75,10 @@ def train_model(workspace: Workspace, name: str, inputs: Inputs, out: Path, alia
         write_gate(out, results, objective, len(dataset.users))
         write_epochs(out, name, tracked.epochs)
         writing = aside.submit(write_test_results, out, name, dataset, results["test"])
-        if model is not validated and name in submodel_names(workspace):
-            (out / VALIDATED).mkdir()
-            (out / VALIDATED / "model.json").write_text(json.dumps(save_model(validated, out / VALIDATED)))
         Bundle.evaluated(model, calibrator, dataset, dataset.before_test, **tags).save(out / BUNDLE)
         protocol = protocol_counts(dataset)
         writing.result()
-        fitted_on = "training rows" if model is validated else "training and validation rows"
+        fitted_on = "training and validation rows" if is_refitted else "training rows"
         registration = tracked.register(out, name if aliased else None, tags | {"kgrec.fitted_on": fitted_on})
 
     counts = {**registration, f"valid {objective}": metrics["valid"][objective], **costs, **protocol}
