@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array
 
 from kgrec.models.arrays import Array, sparse_matrix
 from kgrec.models.data import Interactions
@@ -38,7 +38,7 @@ class Occasions:
 
     @cached_property
     def per_user(self) -> Array:
-        return np.bincount(self.events.users[self.starts], minlength=self.events.n_users)
+        return np.bincount(self._owners, minlength=self.events.n_users)
 
     @cached_property
     def steps_back(self) -> Array:
@@ -63,10 +63,18 @@ class Occasions:
         values = strengths / np.sqrt(self.sizes)
         return sparse_matrix(self.of_events, self.events.items, (len(self.starts), self.n_items), values.astype("f4"))
 
-    def steps_ahead(self, weights: Array) -> csr_array:
-        """[n_occasions, n_occasions]: `weights[k]` from each occasion to its user's (k + 1)th next one."""
-        users, size = self.events.users[self.starts], len(self.starts)
-        bands = [weight * (users[step:] == users[:-step]) for step, weight in enumerate(weights[: size - 1], 1)]
-        if not bands:
-            return csr_array((size, size), dtype=np.float32)
-        return diags_array(bands, offsets=range(1, len(bands) + 1), shape=(size, size), format="csr", dtype=np.float32)
+    def around(self, rows: csr_array, weights: dict[int, float]) -> csr_array:
+        """[n, n_occasions] entries, each moved by each number of steps and weighed, within its user's occasions.
+
+        It is several times the size of `rows`, so give it a few at a time.
+        """
+        wanted = rows.indices[:, None] + np.array(list(weights), np.int32)
+        places = wanted.clip(0, len(self.starts) - 1)
+        is_theirs = (places == wanted) & (self._owners[places] == self._owners[rows.indices, None])
+        values = rows.data[:, None] * np.array(list(weights.values()), np.float32)
+        starts = np.concatenate([[0], np.cumsum(is_theirs.sum(1))])[rows.indptr].astype(np.int32)
+        return csr_array((values[is_theirs], places[is_theirs], starts), shape=rows.shape)
+
+    @cached_property
+    def _owners(self) -> Array:
+        return self.events.users[self.starts]

@@ -1,6 +1,8 @@
 """Fitting the signals to one past. Each has a closed form, so this is quick enough to repeat for several."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -16,11 +18,16 @@ from kgrec.models.fusion.scaling import TINY, growing_penalty, pattern, row_size
 from kgrec.models.fusion.settings import FusionSettings
 from kgrec.models.fusion.timed.history import Occasions
 from kgrec.models.fusion.timed.signals import ITEM_STATISTICS, TimedSignals
+from kgrec.models.numerics.products import product_at
 from kgrec.models.numerics.regression import item_regression
 from kgrec.models.numerics.spectrum import leading_directions
-from kgrec.models.numerics.weights import ItemWeights, entries_per_row, strongest_of_product
+from kgrec.models.numerics.threads import in_threads
+from kgrec.models.numerics.weights import ItemWeights, entries_per_row, row_spans, strongest_of_product
 
-STEP_WEIGHTS = 0.7 ** np.arange(8)
+AFTER = {step: 0.7 ** (step - 1) for step in range(1, 9)}
+"""What an occasion weighs, by how many steps it lies after another."""
+WITH_OR_BEFORE = {0: 1.0} | {-step: weight for step, weight in AFTER.items()}
+SOON_AFTER = dict.fromkeys((1, 2, 3), 1.0)
 MOST_NEIGHBOURS = 300
 LEAST_EVIDENCE = 3
 """Added to an item's count of transitions, so that a rare item says little."""
@@ -49,10 +56,10 @@ def fit_signals(
     counts, sizes = liked.sum(0), row_sizes(liked)
 
     freshness = np.exp2(np.minimum(events.times - timeline.end, 0) / (half_life * DAY))
-    later, lately = occasions.steps_ahead(STEP_WEIGHTS) @ baskets, events.matrix(n_items, freshness).sqrt()
+    lately = events.matrix(n_items, freshness).sqrt()
     transitions = {
-        "follows": _transitions(baskets, later, room),
-        "precedes": _transitions(later + baskets, baskets, room),
+        "follows": _transitions(baskets, baskets, room, partial(occasions.around, weights=AFTER)),
+        "precedes": _transitions(baskets, baskets, room, partial(occasions.around, weights=WITH_OR_BEFORE)),
         "vogue": _transitions(scaled(liked, rows=sizes**-0.5), scaled(lately, rows=sizes**-0.25), room),
     }
 
@@ -83,13 +90,30 @@ def fit_signals(
     )
 
 
-def _transitions(sources: csr_array, targets: csr_array, megabytes: float) -> csr_array:
-    """[n_items, n_items]: of all that `targets` holds in the rows where `sources` has an item, each other's share."""
-    by_item, n_items = sources.T.tocsr(), sources.shape[1]
+def _transitions(
+    sources: csr_array,
+    targets: csr_array,
+    megabytes: float,
+    moved: Callable[[csr_array], csr_array] = lambda rows: rows,
+) -> csr_array:
+    """[n_items, n_items]: of all that `targets` holds in the rows where `sources` has an item, each other's share.
+
+    `moved` puts other rows in the place of those.
+    """
+    by_item, sizes, n_items = sources.T.tocsr(), targets.sum(1), sources.shape[1]
     k = min(MOST_NEIGHBOURS, entries_per_row(n_items, megabytes))
-    totals = by_item @ targets.sum(1) - sources.multiply(targets).sum(0)
-    found = strongest_of_product(by_item, targets, k, own=np.arange(n_items))
-    return scaled(found, rows=1 / (np.maximum(totals, 0) + LEAST_EVIDENCE))
+
+    def shares(span: slice) -> csr_array:
+        rows = moved(by_item[span])
+        found = strongest_of_product(rows, targets, k, own=span.start + np.arange(rows.shape[0]))
+        return scaled(found, rows=1 / (np.maximum(rows @ sizes - _own_sums(rows, targets, span), 0) + LEAST_EVIDENCE))
+
+    return vstack(in_threads(shares, row_spans(n_items)), format="csr")
+
+
+def _own_sums(rows: csr_array, targets: csr_array, items: slice) -> Array:
+    """Each of those items' own entry in its row of `rows @ targets`."""
+    return product_at(rows, targets, items.start + np.arange(rows.shape[0])[:, None])[:, 0]
 
 
 def _tables(
@@ -126,8 +150,14 @@ def _popularity_statistics(
 
 def _habit_statistics(occasions: Occasions, liked: csr_array) -> dict[str, Array]:
     events, n_items, fans = occasions.events, occasions.n_items, liked.sum(0)
-    baskets, ahead = pattern(occasions.baskets(np.ones(len(events.items)))), occasions.steps_ahead(np.ones(3))
-    again, chances = baskets.multiply(ahead @ baskets).sum(0), baskets.T @ ahead.sum(1)
+    baskets = pattern(occasions.baskets(np.ones(len(events.items))))
+    by_item = baskets.T.tocsr()
+
+    def returns(span: slice) -> Array:
+        ahead = occasions.around(by_item[span], SOON_AFTER)
+        return np.stack([_own_sums(ahead, baskets, span), ahead.sum(1)])
+
+    again, chances = np.hstack(in_threads(returns, row_spans(n_items)))
     usual = (again.sum() + 1) / (chances.sum() + 1)
     return {
         "popularity": np.log((fans + 1) / (fans.mean() + 1)),
