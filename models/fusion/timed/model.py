@@ -119,7 +119,7 @@ class TimedFusion(Model[FusionSettings]):
 
         def shortlists(asked: Array) -> tuple[Array, Array, Array]:
             features = Features(self.signals, valid.users[asked])
-            items, inputs = self._shortlist(features, _allowed(valid, asked, data), HEAD_PLACES)
+            items, inputs = self._shortlist(features, _allowed(valid, asked, data), min(HEAD_PLACES, data.n_items))
             liked = is_stored(valid.targets[asked], items) & (items != NO_ITEM)
             return inputs, liked, items != NO_ITEM
 
