@@ -24,6 +24,14 @@ def spark():
     return spark_session()
 
 
+@pytest.fixture(scope="module", autouse=True)
+def no_leaked_store():
+    """An MLflow server that runs in this process names its store in the environment, which later children inherit."""
+    yield
+    for name in ("MLFLOW_REGISTRY_URI", "MLFLOW_TRACKING_URI"):
+        os.environ.pop(name, None)
+
+
 def pytest_configure():
     # Two workers and their subprocesses share the cores, and threads that spin while they wait are then very slow.
     for library in ("OMP", "OPENBLAS"):
