@@ -46,7 +46,7 @@ class Trending(Model[TrendingSettings]):
     uses_graph = False
 
     timeline: Timeline
-    _kept: tuple[Fading, Prior] | None = None
+    _kept: tuple[Fading, dict[int, Prior]] | None = None
 
     def fit(self, data: TrainingData, run: Run) -> None:
         self.timeline, self._kept = data.timeline, None
@@ -64,9 +64,11 @@ class Trending(Model[TrendingSettings]):
         return np.log1p(self._counts()[0].at(self._moments(users)[positions], items))
 
     def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
-        (fading, latest), moments, densely = self._counts(), self._moments(users), super().retrieve
-        if fading.is_over(moments):
-            return allowed.best_of_sum(latest, k)
+        (fading, priors), moments, densely = self._counts(), self._moments(users), super().retrieve
+        if (settled := self.timeline.settled(moments)) is not None:
+            if settled not in priors:
+                priors[settled] = Prior(np.log1p(self.timeline.kept_counts(fading.half_life, settled)))
+            return allowed.best_of_sum(priors[settled], k)
         if not is_large(users.n_items):
             return densely(users, k, allowed)
 
@@ -79,11 +81,10 @@ class Trending(Model[TrendingSettings]):
     def _moments(self, users: Users) -> Array:
         return users.moments if self.choices["timed"] else np.ones(len(users), np.int64)
 
-    def _counts(self) -> tuple[Fading, Prior]:
-        """Under the half-life that is chosen or being tried, with the scores after the last like."""
+    def _counts(self) -> tuple[Fading, dict[int, Prior]]:
+        """Under the half-life that is chosen or being tried, with the scores at each `Timeline.settled` number."""
         if self._kept is None or self._kept[0].half_life != self.choices["half_life"]:
-            fading = Fading(self.timeline, self.choices["half_life"])
-            self._kept = fading, Prior(np.log1p(fading.latest))
+            self._kept = Fading(self.timeline, self.choices["half_life"]), {}
         return self._kept
 
     def state(self) -> State:

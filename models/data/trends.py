@@ -29,7 +29,7 @@ class Timeline:
     times: Array
     """Ascending."""
     n_items: int
-    _latest: dict[tuple[float, int], Array] = field(default_factory=dict, init=False)
+    _kept: dict[tuple[float, int], Array] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, likes: Interactions, anonymous: Interactions, n_items: int) -> "Timeline":
@@ -50,13 +50,30 @@ class Timeline:
         times = self.times[:n_likes]
         return np.bincount(self.items[:n_likes], faded(times, without_late_strays(times)[-1:], half_life), self.n_items)
 
+    def settled(self, moments: Array) -> int | None:
+        """How many likes are before each moment, if that is all of them or all but the strays, as it is in service."""
+        times, n_usual = self.times, self._n_usual
+        if not len(times) or (moments > times[-1]).all():
+            return len(times)
+        if n_usual < len(times) and ((moments > times[n_usual - 1]) & (moments <= times[n_usual])).all():
+            return n_usual
+        return None
+
+    @cached_property
+    def _n_usual(self) -> int:
+        return len(without_late_strays(self.times))
+
+    def kept_counts(self, half_life: float, n_likes: int) -> Array:
+        """`counts` in float32, worked out once for each `settled` number of likes."""
+        if (key := (half_life, n_likes)) not in self._kept:
+            self._kept[key] = self.counts(*key).astype(np.float32)
+        return self._kept[key]
+
     def counts_before(self, moments: Array, half_life: float) -> tuple[Array, Array]:
         """`counts` of the likes strictly before each distinct moment, [distinct, n_items], and each moment's row."""
+        if (settled := self.settled(moments)) is not None:
+            return self.kept_counts(half_life, settled)[None], np.zeros(moments.shape, np.int64)
         ends, rows = np.unique(np.searchsorted(self.times, moments), return_inverse=True)
-        if len(ends) == 1 and ends[0] in (len(self.times), usual_sizes(self.times, np.array(len(self.times)))):
-            if (key := (half_life, int(ends[0]))) not in self._latest:  # As in service, where requests come later.
-                self._latest[key] = self.counts(*key).astype(np.float32)[None]
-            return self._latest[key], rows
         table, counts, start = np.empty((len(ends), self.n_items), np.float32), np.zeros(self.n_items, np.float32), 0
         for row, (n_likes, end) in enumerate(zip(ends.tolist(), usual_sizes(self.times, ends).tolist(), strict=True)):
             if end > start:
@@ -118,19 +135,15 @@ class Fading:
     def __init__(self, timeline: Timeline, half_life: float) -> None:
         self.timeline, self.half_life = timeline, half_life
 
-    @cached_property
+    @property
     def latest(self) -> Array:
         """[n_items] float32: the counts at any moment that is after every like."""
-        return self.timeline.counts(self.half_life).astype(np.float32)
-
-    def is_over(self, moments: Array) -> bool:
-        """Whether `latest` holds at all those moments, as it does in service."""
-        return not len(self.timeline.times) or bool((moments > self.timeline.times[-1]).all())
+        return self.timeline.kept_counts(self.half_life, len(self.timeline.times))
 
     def at(self, moments: Array, items: Array) -> Array:
         """As `Timeline.counts_before`, for `items`, to whose shape `moments` broadcast."""
-        if self.is_over(moments):
-            return self.latest[items]
+        if (settled := self.timeline.settled(moments)) is not None:
+            return self.timeline.kept_counts(self.half_life, settled)[items]
         times, by_item = self.timeline.times, self.timeline.by_item
         sizes = np.searchsorted(times, moments)
         ends = usual_sizes(times, sizes)

@@ -8,6 +8,7 @@ from kgrec.models.data import Interactions
 from kgrec.models.data.interactions import DAY
 from kgrec.models.data.span import time_span
 from kgrec.models.data.trends import Fading, Timeline
+from kgrec.models.fusion.timed.trends import Trends
 from kgrec.models.testing.planted import planted_log
 
 
@@ -40,6 +41,17 @@ def test_a_few_strays_neither_move_the_span_nor_age_the_other_likes(seed):
     np.testing.assert_allclose(table[rows], expected, rtol=1e-4, atol=1e-9)
     chosen = Fading(timeline, 2).at(moments[:, None], np.tile(np.arange(5), (len(moments), 1)))
     np.testing.assert_allclose(chosen, expected, rtol=1e-4, atol=1e-9)
+
+
+def test_a_like_from_the_future_leaves_the_service_its_ready_counts():
+    random = np.random.default_rng(0)
+    usual = Timeline(random.integers(4, size=400), np.sort(random.integers(30 * DAY, size=400)), 5)
+    timeline = Timeline(np.r_[usual.items, 4], np.r_[usual.times, 9000 * DAY], 5)
+    now, items = np.array([usual.end + 1, 9000 * DAY]), np.tile(np.arange(5), (2, 1))
+    assert [timeline.settled(each) for each in (now, now + 9000 * DAY, now - 1, now + 1)] == [400, 401, None, None]
+    np.testing.assert_array_equal(Trends(timeline, 2).at(now, items), Trends(usual, 2).at(now, items))
+    np.testing.assert_array_equal(Fading(timeline, 2).at(now[:, None], items)[0], Fading(usual, 2).latest)
+    assert "by_item" not in vars(timeline)
 
 
 def test_a_log_that_resumes_after_a_pause_has_a_new_end():
