@@ -3,16 +3,23 @@
 from dataclasses import replace
 from typing import Any
 
-from kgrec.models.arrays import Array, State
+import numpy as np
+
+from kgrec.models.arrays import Array, State, sparse_matrix
 from kgrec.models.contract import Model, Run
 from kgrec.models.data import Allowed, Lists, LogTraits, TrainingData, Users
 from kgrec.models.embeddings.settings import EmbeddingSettings
+from kgrec.models.fusion.nominees import BY_INDEX
 from kgrec.models.fusion.settings import FusionSettings
 from kgrec.models.fusion.static import PRKG_DI, StaticFusion
 from kgrec.models.fusion.timed.model import SASREC, TimedFusion, wants_transformer
 from kgrec.models.graph import Graph
+from kgrec.models.numerics.index import is_large
+from kgrec.models.numerics.topk import NO_ITEM
 from kgrec.models.settings import Between
 from kgrec.models.system.progress import progress_bar
+
+STAGE_GAP = 1e-3
 
 
 class Fusion(Model[FusionSettings]):
@@ -62,7 +69,21 @@ class Fusion(Model[FusionSettings]):
         return self.blend.score_candidates(users, items)
 
     def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
-        return self.blend.retrieve(users, k, allowed)
+        """Past one shortlist, a list grows in fixed stages, so that it starts with every shorter list: pages agree.
+
+        A stage is the best of what the earlier ones left, with its scores lowered as far as needed to follow theirs.
+        """
+        k, first = min(k, users.n_items), self.settings.shortlist
+        first = min(first, BY_INDEX) if is_large(users.n_items) else first
+        items, scores = self.blend.retrieve(users, min(k, first), allowed)
+        while items.shape[1] < k:
+            rows, places = np.nonzero(items != NO_ITEM)
+            listed = sparse_matrix(rows, items[rows, places], allowed.barred.shape)
+            more = self.blend.retrieve(users, items.shape[1], Allowed(allowed.barred + listed, allowed.items))
+            goes_on = more.items[:, 0] != NO_ITEM
+            more.scores[goes_on] -= np.maximum(more.scores[goes_on, :1] - scores[goes_on, -1:] + STAGE_GAP, 0)
+            items, scores = np.hstack([items, more.items]), np.hstack([scores, more.scores])
+        return Lists(items[:, :k], scores[:, :k])
 
     def score_pairs(self, users: Users, positions: Array, items: Array) -> Array:
         return self.blend.score_pairs(users, positions, items)

@@ -105,6 +105,25 @@ def test_a_narrow_filter_is_applied_before_the_shortlist(split):
     np.testing.assert_array_equal(*lists)
 
 
+@pytest.mark.parametrize("split", ["time", "random"])
+def test_a_list_past_the_shortlist_starts_with_every_shorter_one(split, monkeypatch):
+    data = log().training
+    data = replace(data, traits=replace(data.traits, split=split))
+    run, users = Run(submodels={"prkg-di": trained("ease")} if split == "random" else {}), data.users(np.arange(40))
+    model, allowed = fit_model("fusion", QUICK["fusion"] | {"shortlist": 8}, data, run), Allowed(users.history)
+    for name in ("nominees.BY_INDEX", "nominees.BY_SPREAD", "model.BY_INDEX"):
+        monkeypatch.setattr(f"kgrec.models.fusion.{name}", 6)
+    monkeypatch.setattr("kgrec.models.fusion.nominees.FEW_ALLOWED", 0)
+    for large in (1000, 80):
+        monkeypatch.setattr("kgrec.models.numerics.index.LARGE_CATALOGUE", large)
+        whole = model.retrieve(users, 120, allowed)
+        assert (whole.scores[:, 1:] <= whole.scores[:, :-1]).all()
+        for items, had in zip(whole.items, users.history.toarray(), strict=True):
+            assert sorted(items[items >= 0]) == np.flatnonzero(had == 0).tolist()
+        for k in (5, 8, 9, 30):
+            np.testing.assert_array_equal(model.retrieve(users, k, allowed).items, whole.items[:, :k])
+
+
 def test_prices_and_words_reach_the_features():
     data = log().training
     descriptions = [f"kind{item % 6} thing" for item in range(120)]
