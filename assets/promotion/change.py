@@ -1,15 +1,15 @@
 """Today's data, lined up with the data that a champion was made from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 import numpy as np
 
 from kgrec.models.arrays import Array
 from kgrec.models.bundle import Bundle
-from kgrec.models.data import Interactions, TrainingData
+from kgrec.models.data import Interactions, LogTraits, TrainingData
 from kgrec.models.data.dataset import Dataset
-from kgrec.models.data.events import event_weight
+from kgrec.models.data.events import RATING, event_weight
 from kgrec.models.data.interactions import DAY
 from kgrec.models.data.span import time_span
 from kgrec.models.data.vocabulary import UNKNOWN, Vocabulary
@@ -27,8 +27,8 @@ class Change:
 
     def __init__(self, champion: Bundle, dataset: Dataset, weights: Mapping[str, float]) -> None:
         self.champion, self.dataset = champion, dataset
-        self.today = dataset.history()
         self.timed = champion.traits.timed and dataset.traits.timed
+        self.today = _standing(dataset.history(), dataset.traits, self.is_later if self.timed else None)
         self.old_users = _old_numbers(champion.users, dataset.users)
         """[today's users]: the champion's number for each, or `UNKNOWN`."""
         self.old_items = _old_numbers(champion.catalogue.items, dataset.catalogue.items)
@@ -42,7 +42,7 @@ class Change:
     @cached_property
     def expected(self) -> Interactions:
         """The champion's events, but those that a rolling window has passed and those of a type that is now ignored."""
-        events, counted = self.champion.history, self.dataset.traits.events
+        events, counted = _standing(self.champion.history, self.champion.traits), self.dataset.traits.events
         counts = [name in counted or bool(event_weight(name, self._weights)) for name in self.champion.traits.events]
         return events.where(np.array(counts)[events.events] & (events.times >= self._window_start))
 
@@ -96,6 +96,25 @@ class Change:
             return -np.inf
         (start, end), (new_start, new_end) = map(time_span, (self.champion.history.times, self.today.times))
         return min(new_start, start + max(new_end - end, 0) + min(EARLY_EXIT, (end - start) / 10))
+
+
+def _standing(
+    events: Interactions, traits: LogTraits, is_later: Callable[[Array], Array] | None = None
+) -> Interactions:
+    """Less the ratings that were given again, unless the new one `is_later`.
+
+    A time split keeps a replaced rating only while a boundary lies between the two, and boundaries move every day.
+    """
+    if traits.split != "time" or RATING not in traits.events:
+        return events
+    is_rating = events.events == list(traits.events).index(RATING)
+    places = np.flatnonzero(is_rating & ~is_later(events.times) if is_later else is_rating)
+    pairs = events.users[places].astype(np.int64) << 31 | events.items[places]
+    if np.diff(np.sort(pairs)).all():  # As is usual, and far quicker than the stable sort.
+        return events
+    order, stands = np.argsort(pairs, kind="stable"), np.ones(len(events.items), bool)
+    stands[places[order[:-1][np.diff(pairs[order]) == 0]]] = False
+    return events.where(stands)
 
 
 def _old_numbers(old: Vocabulary, today: Vocabulary) -> Array:

@@ -159,6 +159,19 @@ def test_another_threshold_or_weight_is_no_loss():
     assert "view events lost" in refusals(CHAMPION, bought, weights={"purchase": 2.0})
 
 
+def test_a_replaced_rating_that_a_moving_boundary_keeps_or_drops_is_no_change():
+    rated, options = PAST.drop_duplicates(["user", "item"]).assign(event=0), {"weights": {"rating": 1.0}}
+    again = rated[rated["day"] > 30]
+    replaced = again.assign(day=again["day"] - 20, stars=7 - again["stars"])
+    replaced.iloc[::3, replaced.columns.get_loc("stars")] = 5
+    champion = champion_of(pd.concat([rated, replaced[::2]]), **options)
+    newest = rated[:100].assign(day=TODAY + 0.5, stars=2)
+    found = judge(champion, pd.concat([rated, replaced[1::2], newest]), **options)
+    assert not any(each.share for each in found if each.name.startswith(("rows", "times")))
+    assert "rows rewritten" in refusals(champion, rated.assign(stars=7 - rated["stars"]), **options)
+    assert "times changed" in refusals(champion, rated.assign(day=TODAY + 0.5), **options)
+
+
 def test_a_catalogue_may_change_but_not_break():
     assert not refusals(CHAMPION, LOG, in_stock=ITEMS[::2], described=ITEMS[:450])
     assert {"titles lost", "facts lost"} == refusals(CHAMPION, LOG, described=ITEMS[:10])
