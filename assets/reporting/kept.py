@@ -48,11 +48,14 @@ def kept_page(workspace: Workspace, outputs: Mapping[str, Output], inputs: Input
         hint = Hint("For every model's figures, run:", f"kgrec run {workspace.name} --set {COMPARE_NOW}")
         page = Page(workspace.name, "", headlines, [Section("Leaderboard", [hint]), *sections])
     by_title = {each.title: each for each in sections}
+    kept = [
+        page.winners[champion["evaluated by"]] if each in page.winners.values() else each for each in page.headlines
+    ]
     written, compared = f"Written {datetime.now(UTC):%Y-%m-%d %H:%M} UTC", page.subtitle.partition(" · ")[2]
     return replace(
         page,
         subtitle=" · ".join(filter(None, (written, compared))),
-        headlines=list({each.label: each for each in (*page.headlines, *headlines)}.values()),
+        headlines=list({each.label: each for each in (*kept, *headlines)}.values()),
         sections=[by_title.get(each.title, each) for each in page.sections],
         warnings=warnings_of(outputs),
     )

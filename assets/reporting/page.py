@@ -45,6 +45,8 @@ class Page:
     headlines: list[Headline]
     sections: list[Section]
     warnings: list[str] = field(default_factory=list)
+    winners: dict[str, Headline] = field(default_factory=dict)
+    """By asset, the headline that each model has as the winner. Another may be promoted while the page is kept."""
 
     @property
     def tables(self) -> list[Table]:

@@ -74,10 +74,8 @@ def build_page(workspace: Workspace, graph_fits: Collection[str], inputs: Inputs
     studies = finished_studies(workspace.store)
     study = partial(study_or_hint, studies, name)
 
-    headlines = [
-        serving_headline(workspace.registry.aliased(CHAMPION), champion),
-        winner_headline(winner, outcomes, objective),
-    ]
+    winners = {asset: winner_headline(outcome, outcomes, objective) for asset, outcome in by_asset.items()}
+    headlines = [serving_headline(workspace.registry.aliased(CHAMPION), champion), winners[champion["evaluated by"]]]
     sections = [
         leaderboard_section(outcomes, objective, reader.unseen_share),
         forward_section(read_history(inputs[FORWARD_TEST]).to_pylist()),
@@ -110,7 +108,7 @@ def build_page(workspace: Workspace, graph_fits: Collection[str], inputs: Inputs
     if others := [block for key in studies if key not in PLACED_STUDIES for block in study_blocks(studies[key])]:
         sections.append(Section("More studies", others))
     headlines += comparison_headlines(champion)
-    return Page(name, _subtitle(dataset, settings.seed), headlines, sections, warnings_of(outputs))
+    return Page(name, _subtitle(dataset, settings.seed), headlines, sections, warnings_of(outputs), winners)
 
 
 def _graph_models(winner: Outcome, outcomes: list[Outcome], objective: str) -> list[str]:

@@ -293,6 +293,17 @@ def test_between_comparisons_the_links_are_todays(tmp_path):
     assert n_listed == len(stored(shop.workspace, "ratings", "ratings"))
 
 
+def test_between_comparisons_a_model_promoted_by_hand_is_the_one_winner(tmp_path):
+    shop = Shop(tmp_path, 'models = ["popularity", "ease"]\npromotion.compare_under_rows = 0')
+    shop.run(data=until(92))
+    assert "of the winner, ease" in Parsed(bring_up(shop.workspace, "report")[0].folder).text
+    promote(shop.registry, shop.workspace.store.require("popularity").summary.counts["version"], pinned=False)
+    shop.run("promotion.compare_after_change=1", data=until(93))
+    text = Parsed(bring_up(shop.workspace, "report")[0].folder).text
+    assert shop.workspace.store.require("ease").kept_for
+    assert "of the winner, popularity" in text and "of the winner, ease" not in text
+
+
 def test_a_winner_that_left_the_models_is_still_reported(tmp_path):
     bring_up(stored_workspace(tmp_path, planted_dataset(), 'models=["item-knn"]', "refit=false"), "champion")
     workspace = stored_workspace(tmp_path, planted_dataset(), 'models=["popularity"]', "refit=false")
