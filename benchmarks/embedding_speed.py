@@ -1,8 +1,6 @@
 """TransE and TransR against PyKEEN on FB15k-237: triples a CPU second, with equal settings on one thread."""
 
 import argparse
-import os
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.fb15k237 import DATA, read_parts
-from benchmarks.recbole_peer import SAME_CONDITIONS, run_peer
+from benchmarks.recbole_peer import restart_on_one_thread, run_peer
 from kgrec.models.arrays import Array
 from kgrec.models.embeddings.link_prediction import LinkPrediction
 from kgrec.models.embeddings.settings import PAPER_TRAINING, EmbeddingSettings
@@ -47,8 +45,7 @@ def main() -> None:
     parser.add_argument("--trained", type=int, default=100_000, help="training triples in an epoch")
     parser.add_argument("--ranked", type=int, default=200, help="validation triples to rank")
     arguments = parser.parse_args()
-    if not SAME_CONDITIONS.items() <= os.environ.items():  # They are read when a process starts.
-        os.execve(sys.executable, sys.orig_argv, os.environ | SAME_CONDITIONS)
+    restart_on_one_thread()
     parts = read_parts(arguments.data)
     triples = {
         "train": parts["train"][: arguments.trained],

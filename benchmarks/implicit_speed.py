@@ -4,8 +4,6 @@ Both leave out what each user likes. implicit is handed the users' vectors, whil
 """
 
 import argparse
-import os
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +13,7 @@ import numpy as np
 from scipy.sparse import csr_matrix, save_npz
 
 from benchmarks.datasets import load
-from benchmarks.recbole_peer import SAME_CONDITIONS, run_peer
+from benchmarks.recbole_peer import restart_on_one_thread, run_peer
 from kgrec.models.contract import Run
 from kgrec.models.data import Allowed, Lists, TrainingData
 from kgrec.models.evaluation.ranking import user_batches
@@ -50,8 +48,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--datasets", nargs="+", default=["lastfm", "book-crossing", "beauty"])
     names = parser.parse_args().datasets
-    if not SAME_CONDITIONS.items() <= os.environ.items():
-        os.execve(sys.executable, sys.orig_argv, os.environ | SAME_CONDITIONS)
+    restart_on_one_thread()
     print(f"{'data':16}{'items':>8}{'k':>5}{'ours':>8}{'implicit':>10}{'ratio':>8}{'same items':>11}")
     for name in names:
         race(name, replace(load(name).training, valid=None))

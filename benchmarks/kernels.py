@@ -1,7 +1,5 @@
 """Each compiled loop against its plain torch or numpy twin, on one thread. A loop that never reaches 1.5 should go."""
 
-import os
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -11,7 +9,7 @@ import torch
 from torch import Tensor
 
 from benchmarks.prkg_di_speed import cpu_seconds
-from benchmarks.recbole_peer import SAME_CONDITIONS
+from benchmarks.recbole_peer import restart_on_one_thread
 from kgrec.models.arrays import Array, entry_rows, sparse_matrix
 from kgrec.models.embeddings import operations
 from kgrec.models.embeddings.kernels import flag_answers
@@ -172,8 +170,7 @@ def product_cases() -> Cases:
 
 
 def main() -> None:
-    if not SAME_CONDITIONS.items() <= os.environ.items():  # They are read when a process starts.
-        os.execve(sys.executable, sys.orig_argv, os.environ | SAME_CONDITIONS)
+    restart_on_one_thread()
     table = []
     for cases in (prkg_di_cases, sampling_cases, optimiser_cases, embedding_cases, neighbour_cases, product_cases):
         for name, *jobs in cases():

@@ -4,8 +4,6 @@ Both sides draw the same sets for every batch. The reference is timed on a sampl
 """
 
 import argparse
-import os
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -18,7 +16,7 @@ import pandas as pd
 import torch
 
 from benchmarks.datasets import load
-from benchmarks.recbole_peer import SAME_CONDITIONS
+from benchmarks.recbole_peer import restart_on_one_thread
 from benchmarks.synthetic_shapes import SHAPES, write_shape
 from kgrec.models.contract import Run
 from kgrec.models.data import Pairs, TrainingData
@@ -115,8 +113,7 @@ def main() -> None:
         "--datasets", nargs="+", choices=PAPER_TABLE, default=list(PAPER_TABLE), help="movielens-20m is synthetic"
     )
     arguments = parser.parse_args()
-    if not SAME_CONDITIONS.items() <= os.environ.items():  # They are read when a process starts.
-        os.execve(sys.executable, sys.orig_argv, os.environ | SAME_CONDITIONS)
+    restart_on_one_thread()
     rows = [
         {"data": name, "job": job, "kgrec": ours, "reference": theirs, "ratio": theirs / ours, "target": TARGETS[job]}
         for name in arguments.datasets

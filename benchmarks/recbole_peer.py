@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,12 @@ SAME_CONDITIONS = {
     "MALLOC_TRIM_THRESHOLD_": "8000000000",
 }
 """One thread, and an allocator that keeps its pages: without that, RecBole is up to three times slower."""
+
+
+def restart_on_one_thread() -> None:
+    """Put this process under `SAME_CONDITIONS`, which are read only when one starts."""
+    if not SAME_CONDITIONS.items() <= os.environ.items():
+        os.execve(sys.executable, sys.orig_argv, os.environ | SAME_CONDITIONS)
 
 
 def write_atomic_files(folder: Path, graph: Graph, liked: Mapping[str, Pairs]) -> None:

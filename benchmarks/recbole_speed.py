@@ -1,8 +1,6 @@
 """CPU seconds of an epoch and of a full ranking on Last.FM, ours beside RecBole's, at RecBole's default sizes."""
 
 import argparse
-import os
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.datasets import load
-from benchmarks.recbole_peer import SAME_CONDITIONS, run_peer, write_atomic_files
+from benchmarks.recbole_peer import restart_on_one_thread, run_peer, write_atomic_files
 from kgrec.models.contract import Run
 from kgrec.models.data.dataset import Dataset, Part
 from kgrec.models.evaluation.metrics import mean
@@ -83,8 +81,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=list(MATCHES), default=list(MATCHES))
     names = parser.parse_args().models
-    if not SAME_CONDITIONS.items() <= os.environ.items():  # They are read when a process starts.
-        os.execve(sys.executable, sys.orig_argv, os.environ | SAME_CONDITIONS)
+    restart_on_one_thread()
 
     dataset = load("lastfm")
     peers = peer_seconds(names, dataset)

@@ -1,15 +1,13 @@
 """CPU seconds until `sasrec` reaches the best validation NDCG@10 of RecTools' SASRec, on Amazon Beauty."""
 
 import argparse
-import os
-import sys
 import time
 from pathlib import Path
 
 import pandas as pd
 
 from benchmarks.datasets import load
-from benchmarks.recbole_peer import SAME_CONDITIONS, run_peer
+from benchmarks.recbole_peer import restart_on_one_thread, run_peer
 from kgrec.models.contract import Run
 from kgrec.models.data.training import TrainingData
 from kgrec.models.evaluation.objective import validation_queries
@@ -61,8 +59,7 @@ def main() -> None:
         "--peer-device", default="cpu", help='with "cuda", its curve comes from there and one epoch is timed on the CPU'
     )
     arguments = parser.parse_args()
-    if not SAME_CONDITIONS.items() <= os.environ.items():  # They are read when a process starts.
-        os.execve(sys.executable, sys.orig_argv, os.environ | SAME_CONDITIONS)
+    restart_on_one_thread()
 
     data = load("beauty").training
     theirs, ours = peer_curve(data, arguments.peer_epochs, arguments.peer_device), our_curve(data)

@@ -5,7 +5,6 @@ The data is generated, and each model trains for one epoch: what a request costs
 
 import argparse
 import json
-import os
 import socket
 import subprocess
 import sys
@@ -20,7 +19,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.recbole_peer import SAME_CONDITIONS, run_peer, write_atomic_files
+from benchmarks.recbole_peer import restart_on_one_thread, run_peer, write_atomic_files
 from kgrec.models import Recommender
 from kgrec.models.arrays import Array
 from kgrec.models.bundle import Bundle
@@ -93,7 +92,7 @@ def service(folder: Path, alias: str, *options: str) -> Iterator[tuple[str, int]
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [
-        Path(sys.executable).with_name("kgrec"),
+        str(Path(sys.executable).with_name("kgrec")),
         "serve",
         "films",
         f"--model={alias}",
@@ -117,7 +116,7 @@ def asked(connection: HTTPConnection, path: str, body: object = None) -> Any:
     reply = connection.getresponse()
     if reply.status != 200:
         sys.exit(f"{path}: {reply.status} {reply.read().decode()}")
-    return json.load(reply)
+    return json.load(reply) if reply.headers.get_content_subtype() == "json" else reply.read()
 
 
 def new_project(folder: Path, settings: str = "") -> str:
@@ -162,8 +161,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=500)
     arguments = parser.parse_args()
-    if not SAME_CONDITIONS.items() <= os.environ.items():
-        os.execve(sys.executable, sys.orig_argv, os.environ | SAME_CONDITIONS)
+    restart_on_one_thread()
     dataset = generated()
     users = np.random.default_rng(0).choice(dataset.users.ids, arguments.requests).tolist()
     bundles = {bundle.model.name: bundle for bundle in briefly_trained(dataset)}
