@@ -47,11 +47,11 @@ class Caps:
         return np.bincount(np.fromiter(taken.values(), np.int64), minlength=len(items)) > 0
 
     def shut_out(self, listed: Array) -> csr_array:
-        """[1, n_items]: the other items for which a list that holds `listed` has no room."""
+        """[1, n_items]: `listed`, and the items for which a list that holds them has no room."""
         groups, counts = np.unique(self.groups[listed].indices, return_counts=True)
         flags = np.zeros(self.groups.shape[0], bool)
         flags[self._members[groups[counts >= self.most[groups]]].indices] = True
-        flags[listed] = False
+        flags[listed] = True
         items = np.flatnonzero(flags).astype(np.int32)
         return csr_array((np.ones(len(items), np.float32), items, np.array([0, len(items)], np.int32)), (1, len(flags)))
 

@@ -14,6 +14,7 @@ from kgrec.models.numerics.index import is_large
 from kgrec.models.numerics.topk import NO_ITEM
 
 MOST_BARRED = 512
+FIRST_UNDER_CAPS = 80
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,8 @@ def choose_lists(retrieve: Retrieve, users: Users, past: Interactions, k: int, r
         retrieve = partial(_with_few_barred, retrieve)
     if not rules.editions.exist and rules.caps is None and rules.boosts is None:
         return retrieve(users, k, allowed)
+    if rules.caps is not None and rules.boosts is None:  # A boost counts places, so it needs every item.
+        return _capped(retrieve, users, k, allowed, rules.caps, rules.editions.works)
 
     chosen = Lists.empty(len(users), k)
     reach = 1 if rules.boosts is None else min(max(1, rules.boosts.max()), users.n_items)
@@ -67,12 +70,30 @@ def choose_lists(retrieve: Retrieve, users: Users, past: Interactions, k: int, r
         short = np.flatnonzero((kept.sum(1) < k) & has_more)
         if not len(short):
             break
-        pending, users, allowed = pending[short], users[short], allowed[short]
-        if rules.caps is not None and rules.boosts is None:  # A boost counts places, so it needs every item.
-            shut = vstack([rules.caps.shut_out(found.items[row, kept[row]]) for row in short], format="csr")
-            allowed, width = Allowed(allowed.barred + shut, allowed.items), width + max(k, width // 4)
-        else:
-            width *= 4
+        pending, users, allowed, width = pending[short], users[short], allowed[short], width * 4
+    return chosen
+
+
+def _capped(retrieve: Retrieve, users: Users, k: int, allowed: Allowed, caps: Caps, works: Array) -> Lists:
+    """Each round adds to the lists from the groups that still have room.
+
+    A model with a shortlist may order items differently once others are barred. So no round depends on `k` or undoes
+    an earlier one, and pages agree.
+    """
+    chosen, pending, width = Lists.empty(len(users), k), np.arange(len(users)), FIRST_UNDER_CAPS
+    while len(pending):
+        found, shut = retrieve(users, min(width, users.n_items), allowed), {}
+        for row, owner in enumerate(pending.tolist()):
+            items, scores = (np.concatenate([old[owner], new[row]]) for old, new in zip(chosen, found, strict=True))
+            kept = np.flatnonzero(caps.fitting(items, k, works))
+            chosen.items[owner, : len(kept)], chosen.scores[owner, : len(kept)] = items[kept], scores[kept]
+            if len(kept) < k and items[-1] != NO_ITEM and width < users.n_items:
+                shut[row] = caps.shut_out(items[kept])
+        if not shut:
+            break
+        short = np.array(list(shut))
+        allowed = Allowed(allowed.barred[short] + vstack(list(shut.values()), format="csr"), allowed.items)
+        pending, users, width = pending[short], users[short], width + width // 3
     return chosen
 
 

@@ -61,3 +61,19 @@ def test_lists_are_those_of_a_plain_loop(seed, k, repeats, n_works, n_groups, bo
         expected = plainly_chosen(scores[user], events, k, works, repeats, allowed, groups, most, boosts)
         assert listed[listed >= 0].tolist() == expected
         assert values[listed >= 0].tolist() == scores[user, listed[listed >= 0]].tolist()
+
+
+def test_under_a_cap_a_list_starts_with_every_shorter_one_even_if_barring_items_reorders_the_rest():
+    random, n_items = np.random.default_rng(0), 2000
+    scores, past = -np.arange(n_items, dtype=np.float32), Interactions.of(np.zeros(1), 1, np.array([0]))
+    users, noise = Users(np.arange(1), past, np.zeros(1), n_items), random.random((n_items, n_items), np.float32)
+
+    def retrieve(some, width, allowed):
+        return allowed.best((scores + 500 * noise[allowed.barred.nnz % n_items])[None], width)
+
+    caps = Caps(csr_array(np.arange(n_items)[:, None] // 50 == np.arange(40)), np.ones(40, int))
+    rules = Rules(Editions(np.arange(n_items)), caps=caps)
+    whole = choose_lists(retrieve, users, past, 40, rules).items[0]
+    assert sorted(whole // 50) == list(range(40))
+    for k in (3, 10, 20, 30):
+        assert choose_lists(retrieve, users, past, k, rules).items[0].tolist() == whole[:k].tolist()
