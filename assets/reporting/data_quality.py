@@ -69,7 +69,7 @@ def graph_section(dataset: Dataset, outputs: Mapping[str, Output]) -> Section:
         [
             {**output.summary.counts, "asset": name, "seconds": output.seconds}
             for name, output in outputs.items()
-            if name.startswith("embeddings-")
+            if name.startswith("embeddings-") and output.summary.rows_out  # One that no model reads is not trained.
         ],
         "Filtered ranks of held-out facts. A graph that is too small to hold any out has none.",
     )

@@ -16,10 +16,12 @@ from kgrec.assets.promotion.manual import promote
 from kgrec.assets.reporting.accuracy import paired_tests
 from kgrec.assets.reporting.champion import forward_section
 from kgrec.assets.reporting.charts import image
+from kgrec.assets.reporting.data_quality import graph_section
 from kgrec.assets.reporting.links import links_section
 from kgrec.assets.reporting.outcomes import variety
 from kgrec.assets.reporting.page import Page
 from kgrec.assets.reporting.table import MOST_ROWS
+from kgrec.assets.summary import Summary
 from kgrec.assets.tables import read_table
 from kgrec.models.data.dataset import Part
 from kgrec.models.errors import KgrecError
@@ -259,6 +261,11 @@ def test_where_test_items_are_new_auc_is_explained_and_given_without_them(tmp_pa
     assert figures["known_auc"] == pytest.approx(roc_auc_score(known["label"], known["score"]), abs=1e-5)
     positives = splits.query("label == 1").groupby(["part", "gate"]).size()
     assert sorted(table(report, "parts")["positives"]) == sorted(positives)
+
+
+def test_embeddings_that_were_not_trained_get_no_row():
+    outputs = {"embeddings-transe-200": SimpleNamespace(summary=Summary(0, 0), seconds=0.0)}
+    assert [each.name for each in graph_section(planted_dataset(), outputs).blocks] == ["relations"]
 
 
 def test_a_long_table_of_links_is_cut_on_the_page_and_whole_in_its_file(tmp_path):
