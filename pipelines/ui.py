@@ -40,7 +40,8 @@ def run_ui(project: Project, port: int, mlflow_port: int) -> None:
             remember_address(registry, f"http://{LOOPBACK}:{mlflow_port}")
         watcher = Watcher(project, port)
         supervisor.start(*servers)
-        print(f"Dagster: http://{LOOPBACK}:{port}\nMLflow:  {mlflow_address(registry)}/{runs}", flush=True)
+        # Dagster's front page leaves out the runs of `kgrec run`, and would say that there are none.
+        print(f"Dagster: http://{LOOPBACK}:{port}/runs\nMLflow:  {mlflow_address(registry)}/{runs}", flush=True)
         watcher.look()
         remark("Schedules run for as long as this does. Ctrl-C stops everything.")
         supervisor.wait(watcher.look)

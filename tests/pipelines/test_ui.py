@@ -23,7 +23,7 @@ def ui(folder):
     """Yields Dagster's address and the output. All must listen on loopback, and Ctrl-C must leave nothing behind."""
     port, mlflow_port = free_port(), free_port()
     with folder.started("ui", f"--port={port}", f"--mlflow-port={mlflow_port}", stdout=subprocess.PIPE) as process:
-        assert process.stdout.readline().startswith(b"Dagster: ")
+        assert process.stdout.readline().decode() == f"Dagster: http://127.0.0.1:{port}/runs\n"
         assert httpx.get(f"http://127.0.0.1:{mlflow_port}/health").status_code == 200
         yield f"http://127.0.0.1:{port}", process.stdout
         family = psutil.Process(process.pid).children(recursive=True)
