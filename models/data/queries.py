@@ -11,6 +11,7 @@ from scipy.sparse import csr_array, eye_array
 from kgrec.models.arrays import Array, csr_parts, entry_rows, spans, sparse_matrix
 from kgrec.models.data.interactions import Interactions
 from kgrec.models.numerics.index import VectorIndex, is_large
+from kgrec.models.numerics.threads import borrowed_zeros
 from kgrec.models.numerics.topk import FEW_SCORES, NO_ITEM, best_with_scores, empty_lists
 
 NEWCOMER = -1
@@ -152,8 +153,8 @@ class Allowed:
         if right is None:
             left, right = eye_array(n_lists, dtype=np.float32, format="csr"), left
         lists, flags = Lists.empty(n_lists, min(k, n_items)), np.empty(0, bool) if self.items is None else self.items
-        barred = csr_parts(self.barred)[:2]
-        keep_best_of_sum(csr_parts(left), csr_parts(right), prior.scores, prior.order, barred, flags, *lists)
+        barred, zeros = csr_parts(self.barred)[:2], borrowed_zeros(2 * n_items)
+        keep_best_of_sum(csr_parts(left), csr_parts(right), prior.scores, prior.order, barred, flags, zeros, *lists)
         return lists
 
     def best_found(self, search: Callable[[Array, int], tuple[Array, Array]], k: int) -> Lists:

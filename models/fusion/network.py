@@ -24,9 +24,13 @@ class StackingNetwork:
 
     def scores(self, standard: Array) -> Array:
         rows = standard.reshape(-1, len(self.linear))
-        half = (rows @ self.first + self.bias) / 2
+        half = rows @ (self.first / 2)
+        half += self.bias / 2
         # SiLU, by way of tanh, which cannot overflow.
-        return (rows @ self.linear + (half * (1 + np.tanh(half))) @ self.second).reshape(standard.shape[:-1])
+        hidden = np.tanh(half)
+        hidden += 1
+        hidden *= half
+        return (rows @ self.linear + hidden @ self.second).reshape(standard.shape[:-1])
 
 
 def untrained_network(linear: Array, hidden: int, random: np.random.Generator) -> StackingNetwork:

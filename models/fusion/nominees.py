@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array
 
 from kgrec.models.arrays import Array, spans
 from kgrec.models.data import Allowed, Users
 from kgrec.models.fusion.spreads import Spread
 from kgrec.models.numerics.index import VectorIndex
-from kgrec.models.numerics.products import strongest_product
+from kgrec.models.numerics.products import strongest_entries
 from kgrec.models.numerics.topk import NO_ITEM
 
 BY_INDEX, BY_SPREAD, BY_HISTORY = 200, 100, 200
@@ -37,7 +37,7 @@ def nominees(
     else:
         found = [
             allowed.best_products(index, queries, max(k, BY_INDEX)).items,
-            strongest_product(eye_array(n_lists, dtype=np.float32, format="csr"), history, BY_HISTORY, flags)[0],
+            strongest_entries(history, BY_HISTORY, flags)[0],
             *(each.source.nominees(each.history, max(k // 2, BY_SPREAD), flags) for each in spreads),
             *others,
         ]

@@ -12,9 +12,8 @@ from scipy.sparse import csr_array
 from kgrec.models.arrays import Array, State, spans
 from kgrec.models.fusion.facts import GraphFeatures
 from kgrec.models.fusion.scaling import averaging, row_sizes, unit_rows
-from kgrec.models.fusion.spreads import NUMBERS_IN_CACHE, FeatureWalk, Spread
+from kgrec.models.fusion.spreads import FeatureWalk, Spread, kernels
 from kgrec.models.numerics.least_squares import fold_in
-from kgrec.models.numerics.topk import best_items
 from kgrec.models.numerics.weights import ItemWeights
 from kgrec.models.system.caching import shared_property
 
@@ -24,22 +23,27 @@ class Likeness(NamedTuple):
 
     source: str
     target: str
-    profile: Callable[[csr_array, Array], Array]
+    profile: Callable[[csr_array, Array, Array], Array]
+    """From the histories, the source table and their product."""
 
 
-def mean_vector(history: csr_array, table: Array) -> Array:
-    return history @ table / row_sizes(history)[:, None]
+def mean_vector(history: csr_array, table: Array, sums: Array) -> Array:
+    return sums / row_sizes(history)[:, None]
 
 
-def mean_direction(history: csr_array, table: Array) -> Array:
-    return unit_rows(history @ table)
+def mean_direction(history: csr_array, table: Array, sums: Array) -> Array:
+    return unit_rows(sums)
+
+
+def folded_in(history: csr_array, table: Array, sums: Array) -> Array:
+    return fold_in(history, table)
 
 
 SPREADS = ("regression", "walk", "fact_walk")
 LIKENESSES = {
     "broad": Likeness("broad", "broad", mean_vector),
     "fine": Likeness("fine", "fine", mean_vector),
-    "factors": Likeness("factors", "factors", fold_in),
+    "factors": Likeness("factors", "factors", folded_in),
     "taste": Likeness("taste", "taste", mean_direction),
     "taste_of_facts": Likeness("taste", "implied", mean_direction),
     "facts_of_taste": Likeness("implied", "implied", mean_direction),
@@ -63,7 +67,7 @@ ITEM_SIGNALS = (
 AVERAGED = ("popularity", "features", "fans_activity")
 USER_SIGNALS = ("history_length", "popularity_spread", "coherence", *(f"mean_{name}" for name in AVERAGED))
 SIGNALS = (*PAIR_SIGNALS, *ITEM_SIGNALS, *USER_SIGNALS)
-TYPICAL_ITEMS = 256
+LANES = 8
 SCORES_PER_BATCH = 1_000_000
 
 
@@ -98,10 +102,6 @@ class Signals:
         columns = [self.item_signal(name).astype(np.float64) for name in AVERAGED]
         return np.stack([columns[AVERAGED.index("popularity")] ** 2, *columns], 1)
 
-    @property
-    def most_liked(self) -> Array:
-        return best_items(self.item_signal("popularity")[None], TYPICAL_ITEMS)[0]
-
     def item_signal(self, name: str) -> Array:
         return self.items[:, ITEM_SIGNALS.index(name)]
 
@@ -130,7 +130,9 @@ class SignalValues:
             Spread(signals.fact_walk, shares),
         )
         """One for each of `SPREADS`."""
-        self.profiles = [profile(history, signals.tables[source]) for source, _, profile in LIKENESSES.values()]
+        sums = history @ signals.vectors
+        self._sums = {name: sums[:, columns] for name, columns in signals.columns.items()}
+        self.profiles = [read(history, signals.tables[name], self._sums[name]) for name, _, read in LIKENESSES.values()]
         """[batch, dim] for each of `LIKENESSES`."""
 
     @cached_property
@@ -138,7 +140,7 @@ class SignalValues:
         """[batch, len(USER_SIGNALS)]"""
         square, *means = (self.shares @ self.signals.averaged).T
         spread = np.sqrt(np.maximum(square - means[AVERAGED.index("popularity")] ** 2, 0))
-        coherence = np.linalg.norm(self.shares @ self.signals.tables["taste"], axis=1)
+        coherence = np.linalg.norm(self._sums["taste"], axis=1) / row_sizes(self.history)
         return np.stack([np.log(row_sizes(self.history)), spread, coherence, *means], 1, dtype=np.float32)
 
     def inputs(self, items: Array) -> Array:
@@ -146,14 +148,15 @@ class SignalValues:
         signals, inputs = self.signals, np.empty((*items.shape, len(SIGNALS)), np.float32)
         for column, spread in enumerate(self.spreads):
             inputs[..., column] = spread.at(items)
-        # A column for each likeness, so that one product gives them all.
-        readers = np.zeros((len(items), signals.vectors.shape[1], len(LIKENESSES)), np.float32)
-        for column, (likeness, profile) in enumerate(zip(LIKENESSES.values(), self.profiles, strict=True)):
-            readers[:, signals.columns[likeness.target], column] = profile
-        for span in spans(len(items), NUMBERS_IN_CACHE // max(1, items.shape[1] * readers.shape[1])):
-            vectors = signals.vectors.take(items[span], 0)
-            inputs[span, :, len(SPREADS) : len(PAIR_SIGNALS)] = vectors @ readers[span]
-            inputs[span, :, len(PAIR_SIGNALS) : -len(USER_SIGNALS)] = vectors[..., -len(ITEM_SIGNALS) :]
+        # Loops of whole lanes are twice as quick. The zeros meet the next columns, of which `items` has enough.
+        sizes = np.array([-(-profile.shape[1] // LANES) * LANES for profile in self.profiles])
+        padded = np.zeros((len(items), sizes.sum()), np.float32)
+        for profile, start in zip(self.profiles, sizes.cumsum() - sizes, strict=True):
+            padded[:, start : start + profile.shape[1]] = profile
+        starts = np.array([signals.columns[likeness.target].start for likeness in LIKENESSES.values()])
+        inputs[..., len(PAIR_SIGNALS) : -len(USER_SIGNALS)] = signals.items.take(items, 0)
+        numbers = np.ascontiguousarray(items, np.int32)
+        kernels().read_vectors(signals.vectors, numbers, padded, starts, sizes, inputs[..., len(SPREADS) :])
         inputs[..., -len(USER_SIGNALS) :] = self.users[:, None]
         return inputs
 

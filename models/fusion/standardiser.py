@@ -1,4 +1,4 @@
-"""Putting the static signals on one scale, and their linear score over the whole catalogue."""
+"""Putting the static signals on one scale, and the queries behind their linear score."""
 
 from dataclasses import dataclass
 
@@ -51,13 +51,3 @@ def linear_queries(values: SignalValues, weights: Array) -> Array:
     for likeness, profile, weight in zip(LIKENESSES.values(), values.profiles, weights[LIKENESS], strict=True):
         queries[:, signals.columns[likeness.target]] += weight * profile
     return queries
-
-
-def linear_scores(values: SignalValues, standardiser: Standardiser, linear: Array) -> Array:
-    """[batch, n_items]: `standardiser.apply(inputs) @ linear` for every pair, without making the inputs."""
-    weights = linear / standardiser.deviations
-    scores = linear_queries(values, weights) @ values.signals.vectors.T
-    scores += (values.users @ weights[USER] - standardiser.means @ weights)[:, None]
-    for spread, unit, weight in zip(values.spreads, standardiser.units, weights[SPREAD], strict=True):
-        spread.add_squashed(scores, unit, weight)
-    return scores

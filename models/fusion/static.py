@@ -1,24 +1,23 @@
 """The fit and the scores of `fusion` under a random or ready-made split."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import partial
 
 import numpy as np
-from scipy.sparse import eye_array
 
-from kgrec.models.arrays import Array, State
+from kgrec.models.arrays import Array, State, spans
 from kgrec.models.contract import Model, Run, pairs_as_candidates
 from kgrec.models.data import Allowed, Lists, TrainingData, Users
 from kgrec.models.data.queries import is_stored
 from kgrec.models.evaluation.metrics import auc
 from kgrec.models.evaluation.objective import validation_queries
+from kgrec.models.evaluation.ranking import batch_size
 from kgrec.models.fusion import heads
 from kgrec.models.fusion.heads import Head, Prior
 from kgrec.models.fusion.lists import out_of_fold_lists, standardiser_for
 from kgrec.models.fusion.network import StackingNetwork, TrainingLists, arrays_of, arrays_under, untrained_network
-from kgrec.models.fusion.nominees import for_every_item, nominees
+from kgrec.models.fusion.nominees import for_every_item
 from kgrec.models.fusion.scaling import averaging
+from kgrec.models.fusion.screening import Screen
 from kgrec.models.fusion.settings import FusionSettings
 from kgrec.models.fusion.signal_fitting import SignalFitter
 from kgrec.models.fusion.signals import (
@@ -30,18 +29,18 @@ from kgrec.models.fusion.signals import (
     SignalValues,
     batch_spans,
 )
-from kgrec.models.fusion.standardiser import Standardiser, linear_queries, linear_scores
+from kgrec.models.fusion.standardiser import Standardiser
 from kgrec.models.graph import Graph
-from kgrec.models.numerics.index import VectorIndex, is_large
 from kgrec.models.numerics.regression import usual_penalty
 from kgrec.models.numerics.threads import in_threads
-from kgrec.models.numerics.topk import NO_ITEM, best_items
+from kgrec.models.numerics.topk import NO_ITEM
 from kgrec.models.system.caching import shared_property
 
 PRKG_DI = "prkg-di"
 LEAST_AUC_GAIN = 0.002
 EXPLAINED_PLACES = 20
 EPOCHS = 30
+PAIRS_PER_BATCH, LEAST_PLACES = 80_000, 300
 START = {"regression": 0.3, "walk": 0.3, "fact_walk": 0.3, "popularity": 0.3}
 MODELS: Prior = {"network": (1, 1), PRKG_DI: (0, 1)}
 RANKING_PRIOR = MODELS | dict.fromkeys((*PAIR_SIGNALS, "popularity"), (0, 0.1))
@@ -92,12 +91,15 @@ class StaticFusion(Model[FusionSettings]):
         shape = (len(users), min(self.settings.shortlist, data.n_items))
         inputs = np.empty((*shape, len(RANKING_PRIOR)), np.float32)
         liked, is_listed = np.empty(shape, bool), np.empty(shape, bool)
+        screen = Screen(self.signals, self.standardiser, self.network.linear)
 
         def shortlist(span: slice) -> None:
-            values = SignalValues(self.signals, users[span].history)
-            items = self._unseen_shortlist(values)
+            values, places = SignalValues(self.signals, users[span].history), self.settings.shortlist
+            items = screen.candidates(values, unseen := Allowed(values.history), places, 2 * places)
+            linear = self.standardiser.apply(values.inputs(items)) @ self.network.linear
+            items = unseen.best_among(items, linear, places).items
             inputs[span] = self._ranking_inputs(values.inputs(items), self._submodel_scores(users[span], items))
-            is_listed[span] = Allowed(values.history).permits(items)
+            is_listed[span] = unseen.permits(items)
             liked[span] = is_stored(valid.targets[span], items) & is_listed[span]
 
         in_threads(shortlist, batch_spans(len(users), data.n_items))
@@ -119,36 +121,15 @@ class StaticFusion(Model[FusionSettings]):
             found, self.submodels = plain, {}
         self.choices |= found
 
-    def _signal_values(self, users: Users) -> Iterator[tuple[slice, Users, SignalValues]]:
-        for span in batch_spans(len(users), users.n_items):
+    def _signal_values(self, users: Users, places: int) -> Iterator[tuple[slice, Users, SignalValues]]:
+        for span in spans(len(users), min(batch_size(users.n_items), PAIRS_PER_BATCH // max(places, LEAST_PLACES))):
             yield span, (batch := users[span]), SignalValues(self.signals, batch.history)
 
-    def _shortlist(self, values: SignalValues, among: Array | None = None, k: int = 0) -> tuple[Array, Array]:
-        """[batch, n_items] linear scores, and [batch, places] the best items of `among` that are not in the history."""
-        scores = linear_scores(values, self.standardiser, self.network.linear)
-        open_scores = Allowed(values.history, among).mask(scores.copy())
-        np.maximum(open_scores, np.finfo(np.float32).min, out=open_scores)
-        return scores, best_items(open_scores, max(self.settings.shortlist, k))
-
-    def _unseen_shortlist(self, values: SignalValues) -> Array:
-        """`_shortlist`'s items, on a catalogue of any size."""
-        if not is_large(values.history.shape[1]):
-            return self._shortlist(values)[1]
-        unseen = Allowed(values.history)
-        items = self._nominees(values, unseen, self.settings.shortlist)
-        scores = self.standardiser.apply(values.inputs(items)) @ self.network.linear
-        return unseen.best_among(items, scores, self.settings.shortlist).items
-
-    def _nominees(self, values: SignalValues, allowed: Allowed, k: int) -> Array:
-        queries = linear_queries(values, self.network.linear / self.standardiser.deviations)
-        return nominees(allowed, k, self._index, queries, values.spreads, values.history)
-
     @shared_property
-    def _index(self) -> VectorIndex:
-        """Histories of one item each show which columns matter."""
-        some = eye_array(len(self.signals.items), dtype=np.float32, format="csr")[self.signals.most_liked]
-        typical = linear_queries(SignalValues(self.signals, some), self.network.linear / self.standardiser.deviations)
-        return VectorIndex(self.signals.vectors, typical)
+    def _screen(self) -> Screen:
+        """By all of the ranking head that is linear in the signals."""
+        of_network, _, of_signals = self._ranking_weights()
+        return Screen(self.signals, self.standardiser, of_network * self.network.linear + of_signals)
 
     def _submodel_scores(self, users: Users, items: Array) -> Array:
         """PRKG-DI's scores of `items` [batch, places]."""
@@ -160,16 +141,20 @@ class StaticFusion(Model[FusionSettings]):
         standard = self.standardiser.apply(inputs)
         return np.dstack([self.network.scores(standard), prkg, standard[..., RANKING_COLUMNS]])
 
+    def _ranking_weights(self) -> tuple[float, float, Array]:
+        """Of the network, of PRKG-DI, and of each of `SIGNALS`."""
+        head = self.choices["ranking"]
+        return head["network"], head[PRKG_DI], np.array([head.get(name, 0) for name in SIGNALS], np.float32)
+
     def _ranked(self, inputs: Array, prkg: Array) -> Array:
         """The ranking head's scores."""
-        standard, weights = self.standardiser.apply(inputs), heads.head_weights(self.choices["ranking"], RANKING_PRIOR)
-        of_signals = np.zeros(len(SIGNALS), np.float32)
-        of_signals[RANKING_COLUMNS] = weights[len(MODELS) :]
-        return weights[0] * self.network.scores(standard) + weights[1] * prkg + standard @ of_signals
+        standard, (of_network, of_prkg, of_signals) = self.standardiser.apply(inputs), self._ranking_weights()
+        return of_network * self.network.scores(standard) + of_prkg * prkg + standard @ of_signals
 
     def _click_inputs(self, users: Users, positions: Array, items: Array) -> Array:
         def of_candidates(some: Users, candidates: Array) -> Array:
-            return np.concatenate([values.inputs(candidates[span]) for span, _, values in self._signal_values(some)])
+            batches = self._signal_values(some, candidates.shape[1])
+            return np.concatenate([values.inputs(candidates[span]) for span, _, values in batches])
 
         standard = self.standardiser.apply(pairs_as_candidates(of_candidates, users, positions, items, len(SIGNALS)))
         prkg, ones = np.zeros(len(items), np.float32), np.ones(len(items), np.float32)
@@ -177,49 +162,27 @@ class StaticFusion(Model[FusionSettings]):
             prkg = self.submodels[PRKG_DI].score_pairs(users, positions, items.astype(np.int64))
         return np.column_stack([self.network.scores(standard), prkg, standard[:, CLICK_COLUMNS], ones])
 
-    def _reordered(self, inputs: Array, prkg: Array, floor: Array) -> Array:
-        """The ranking head's scores, bent to stay over `floor`, where the items outside the shortlist begin."""
-        return floor + np.logaddexp(0, self._ranked(inputs, prkg) - floor)
-
     def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
         found = []
-        for span, batch, values in self._signal_values(users):
-            if is_large(users.n_items):
-                items = self._nominees(values, allowed[span], k)
-                scores = self._ranked(values.inputs(items), self._submodel_scores(batch, items))
-                found.append(allowed[span].best_among(items, scores, k))
-            else:
-                found.append(allowed[span].best(self._all_scores(batch, values, allowed.items, k), k))
+        for span, batch, values in self._signal_values(users, max(k, self.settings.shortlist)):
+            items = self._screen.candidates(values, own := allowed[span], k, self.settings.shortlist)
+            found.append(own.best_among(items, self._scores(batch, values, items), k))
         return Lists.stacked(found) if found else Lists.empty(0, min(k, users.n_items))
 
     def score_items(self, users: Users) -> Array:
-        if is_large(users.n_items):
-            return for_every_item(self.score_candidates, users)
-        return self._in_batches(users, users.n_items, lambda _, batch, values: self._all_scores(batch, values))
+        return for_every_item(self.score_candidates, users)
 
     def score_candidates(self, users: Users, items: Array) -> Array:
-        """On a large catalogue no item keeps its linear score, so none needs the shortlist to be placed."""
-        if not is_large(users.n_items):
-            return super().score_candidates(users, items)
+        return self._in_batches(self._scores, users, items)
 
-        def score(span: slice, batch: Users, values: SignalValues) -> Array:
-            return self._ranked(values.inputs(items[span]), self._submodel_scores(batch, items[span]))
+    def _scores(self, users: Users, values: SignalValues, items: Array) -> Array:
+        return self._ranked(values.inputs(items), self._submodel_scores(users, items))
 
-        return self._in_batches(users, items.shape[1], score)
-
-    def _in_batches(self, users: Users, places: int, score: Callable[[slice, Users, SignalValues], Array]) -> Array:
-        result = np.empty((len(users), places), np.float32)
-        for span, batch, values in self._signal_values(users):
-            result[span] = score(span, batch, values)
+    def _in_batches(self, score: Callable[[Users, SignalValues, Array], Array], users: Users, items: Array) -> Array:
+        result = np.empty(items.shape, np.float32)
+        for span, batch, values in self._signal_values(users, items.shape[1]):
+            result[span] = score(batch, values, items[span])
         return result
-
-    def _all_scores(self, users: Users, values: SignalValues, among: Array | None = None, k: int = 0) -> Array:
-        """The shortlist is drawn from `among`, and has `k` places at least."""
-        scores, items = self._shortlist(values, among, k)
-        floor = np.take_along_axis(scores, items, 1).min(1, keepdims=True)
-        reordered = self._reordered(values.inputs(items), self._submodel_scores(users, items), floor)
-        np.put_along_axis(scores, items, reordered, 1)
-        return scores
 
     def score_pairs(self, users: Users, positions: Array, items: Array) -> Array:
         weights = heads.head_weights(self.choices["click"], CLICK_PRIOR)
@@ -227,41 +190,18 @@ class StaticFusion(Model[FusionSettings]):
 
     def graph_scores(self, users: Users) -> Array:
         """What the scores lose without the signals that rest on facts, and without PRKG-DI's facts."""
-        if is_large(users.n_items):
-            return for_every_item(self.graph_candidates, users)
-
-        def score(span: slice, batch: Users, values: SignalValues) -> Array:
-            scores, items = self._shortlist(values)
-            floor = np.take_along_axis(scores, items, 1).min(1, keepdims=True)
-            unrated = self.signals.item_signal("times_rated") == 0
-            shares = np.where(unrated, self._linear_share(values, PERSONAL), self._linear_share(values, BY_FACTS))
-            np.put_along_axis(
-                shares, items, self._losses(batch, values, items, partial(self._reordered, floor=floor)), 1
-            )
-            return shares
-
-        return self._in_batches(users, users.n_items, score)
+        return for_every_item(self.graph_candidates, users)
 
     def graph_candidates(self, users: Users, items: Array) -> Array:
-        if not is_large(users.n_items):
-            return super().graph_candidates(users, items)
-        return self._in_batches(
-            users, items.shape[1], lambda span, batch, values: self._losses(batch, values, items[span], self._ranked)
-        )
+        return self._in_batches(self._losses, users, items)
 
-    def _losses(
-        self, users: Users, values: SignalValues, items: Array, score: Callable[[Array, Array], Array]
-    ) -> Array:
+    def _losses(self, users: Users, values: SignalValues, items: Array) -> Array:
         inputs, prkg = values.inputs(items), self._submodel_scores(users, items)
         # Only facts can tie a history to an item that nobody has rated.
         unrated = self.signals.item_signal("times_rated")[items, None] == 0
         muted = np.where(np.where(unrated, PERSONAL, BY_FACTS), np.float32(0), inputs)
         muted_prkg = prkg - self.submodels[PRKG_DI].graph_candidates(users, items) if self.submodels else prkg
-        return score(inputs, prkg) - score(muted, muted_prkg)
-
-    def _linear_share(self, values: SignalValues, chosen: Array) -> Array:
-        uncentred = replace(self.standardiser, means=np.zeros_like(self.standardiser.means))
-        return linear_scores(values, uncentred, self.network.linear * chosen)
+        return self._ranked(inputs, prkg) - self._ranked(muted, muted_prkg)
 
     def relation_weights(self, user: Users) -> Array | None:
         """Each relation's share of the walk through facts, from the user's history to their best items."""

@@ -7,7 +7,7 @@ from itertools import pairwise
 from types import ModuleType
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 
 from kgrec.models.arrays import Array, csr_parts
 from kgrec.models.numerics.topk import NO_ITEM
@@ -46,6 +46,11 @@ def strongest_product(left: csr_array, right: csr_array, k: int, flags: Array | 
         sizes, flags = np.minimum(count_terms(left, right), n_columns), np.empty(0, bool) if flags is None else flags
         _kernels().largest_sums(csr_parts(left), csr_parts(right), n_columns, sizes, flags, columns, values)
     return columns, values
+
+
+def strongest_entries(matrix: csr_array, k: int, flags: Array | None = None) -> tuple[Array, Array]:
+    """`strongest_product` of a matrix's own rows."""
+    return strongest_product(eye_array(matrix.shape[0], dtype=np.float32, format="csr"), matrix, k, flags)
 
 
 def count_terms(left: csr_array, right: csr_array) -> Array:

@@ -5,15 +5,28 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from threading import local
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
+
+from kgrec.models.arrays import Array
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 MOST_THREADS = 8
 """Each holds a task's arrays, and more would mostly wait for the interpreter."""
+
+_own = local()
+
+
+def borrowed_zeros(n: int) -> Array:
+    """[n] float32 of this thread's, for a kernel that leaves them as zeros. New ones would cost more than its work."""
+    if not hasattr(_own, "zeros") or len(_own.zeros) < n:
+        _own.zeros = np.zeros(n, np.float32)
+    return _own.zeros[:n]
 
 
 @contextmanager

@@ -37,6 +37,16 @@ def best_items(scores: Array, k: int) -> Array:
     return best_with_scores(scores, k)[0]
 
 
+def select_items(scores: Array, k: int) -> Array:
+    """`best_items` of float32 scores in rising order of number, padding last. For hundreds it takes half the time."""
+    from kgrec.models.numerics.topk_kernels import select_of_rows
+
+    items = np.full((len(scores), min(k, scores.shape[1])), NO_ITEM, np.int32)
+    if items.size:
+        select_of_rows(np.ascontiguousarray(scores), items)
+    return items
+
+
 def best_with_scores(scores: Array, k: int) -> tuple[Array, Array]:
     """`best_items`, and their scores: -inf for padding."""
     k = min(k, scores.shape[1])

@@ -66,18 +66,50 @@ def _floor(values: Array, k: int) -> np.float32:
 
 
 @compiled
+def _room_for_maxima(n_columns: int, k: int) -> Array:
+    return np.empty(min(n_columns, 32 * int(np.sqrt(n_columns * k) / 24 + 1)), np.float32)
+
+
+@compiled
+def _group_floor(values: Array, k: int, maxima: Array) -> np.float32:
+    """`_floor` of the `maxima`, which it fills in: group `g` has every `len(maxima)`th value from `g` on."""
+    maxima[:] = -np.inf
+    for start in range(0, len(values), len(maxima)):
+        part = values[start : start + len(maxima)]
+        for place in range(len(part)):
+            maxima[place] = part[place] if part[place] > maxima[place] else maxima[place]
+    return _floor(maxima, k)
+
+
+@compiled
+def select_of_rows(scores: Array, items: Array) -> None:
+    """Fill `items` [rows, k], which start as padding, with each row's best columns in rising order."""
+    n_columns, k = scores.shape[1], items.shape[1]
+    maxima, found = _room_for_maxima(n_columns, k), np.empty(n_columns + 1, np.uint32)
+    for row in range(len(scores)):
+        own, n_found = scores[row], np.uint64(0)
+        floor = max(_group_floor(own, k, maxima), np.finfo(np.float32).min)
+        for item in range(n_columns):
+            found[n_found] = item
+            n_found += np.uint64(own[item] >= floor)
+        values = own[found[:n_found]]
+        least = np.partition(values, len(values) - k)[len(values) - k] if len(values) > k else np.float32(-np.inf)
+        filled, open_to_ties = 0, k - np.count_nonzero(values > least)
+        for place in range(len(values)):
+            is_tie = values[place] == least and open_to_ties > 0
+            if values[place] > least or is_tie:
+                items[row, filled] = found[place]
+                filled, open_to_ties = filled + 1, open_to_ties - is_tie
+
+
+@compiled
 def keep_best_of_rows(scores: Array, items: Array, values: Array) -> None:
     """Fill the lists [rows, k] from dense rows. Only the groups of columns with the best maxima are read twice."""
     n_columns, k = scores.shape[1], items.shape[1]
-    maxima = np.empty(min(n_columns, 32 * int(np.sqrt(n_columns * k) / 24 + 1)), np.float32)
+    maxima = _room_for_maxima(n_columns, k)
     for row in range(len(scores)):
         own, best, kept, step = scores[row], items[row], values[row], len(maxima)
-        maxima[:] = -np.inf
-        for start in range(0, n_columns, step):
-            part = own[start : start + step]
-            for place in range(len(part)):
-                maxima[place] = part[place] if part[place] > maxima[place] else maxima[place]
-        floor = _floor(maxima, k)
+        floor = _group_floor(own, k, maxima)
         for group in range(step):
             if maxima[group] >= max(floor, kept[0]):
                 for item in range(np.uint64(group), np.uint64(n_columns), np.uint64(step)):
@@ -94,26 +126,30 @@ def keep_best_of_sum(
     order: Array,
     barred: tuple[Array, Array],
     flags: Array,
+    zeros: Array,
     items: Array,
     values: Array,
 ) -> None:
-    """Fill the lists [rows, k] from `left @ right + prior`. `order` sorts the prior, and empty `flags` allow all."""
+    """Fill the lists [rows, k] from `left @ right + prior`. `order` sorts the prior, and empty `flags` allow all.
+
+    `zeros` has two for each item, and is left so.
+    """
     (starts, sources, shares), (source_starts, targets, weights), k = left, right, items.shape[1]
-    sums, met_by = np.empty(len(prior), np.float32), np.zeros(len(prior), np.int32)
+    sums, is_met = zeros[: len(prior)], zeros[len(prior) :]
     met, open_order, n_open, n_tried = np.empty(len(prior) + 1, np.uint32), np.empty(len(prior), np.uint32), 0, 0
     for row in range(len(items)):
         best, scores, n_met = items[row], values[row], 0
-        for place in range(barred[0][row], barred[0][row + 1]):
-            met_by[barred[1][place]] = row + 1
+        shut = barred[1][barred[0][row] : barred[0][row + 1]]
+        for item in shut:
+            is_met[item] = 1
         for a in range(starts[row], starts[row + 1]):
             share = shares[a]
             for b in range(np.uint64(source_starts[sources[a]]), np.uint64(source_starts[sources[a] + 1])):
                 item = np.uint32(targets[b])
                 met[np.uint64(n_met)] = item
-                is_new = met_by[item] != row + 1
-                n_met += is_new
-                sums[item] = (np.float32(0) if is_new else sums[item]) + share * weights[b]
-                met_by[item] = row + 1
+                n_met += is_met[item] == 0
+                sums[item] += share * weights[b]
+                is_met[item] = 1
         for item in met[:n_met]:
             value = sums[item] + prior[item]
             if value >= scores[0] and _beats(item, value, best[0], scores[0]) and (not len(flags) or flags[item]):
@@ -125,9 +161,13 @@ def keep_best_of_sum(
                 n_tried += 1
             if place == n_open or not _beats(open_order[place], prior[open_order[place]], best[0], scores[0]):
                 break
-            if met_by[open_order[place]] != row + 1:
+            if not is_met[open_order[place]]:
                 _keep(best, scores, k, np.int64(open_order[place]), prior[open_order[place]])
         _sort(best, scores)
+        for item in met[:n_met]:
+            sums[item] = is_met[item] = 0
+        for item in shut:
+            sums[item] = is_met[item] = 0
 
 
 @compiled

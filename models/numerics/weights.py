@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, vstack
 
 from kgrec.models.arrays import Array, State, sparse_from_state, sparse_to_state
 from kgrec.models.numerics.index import is_large
-from kgrec.models.numerics.products import dense_product, product_at, strongest_product
+from kgrec.models.numerics.products import dense_product, product_at, strongest_entries, strongest_product
 from kgrec.models.numerics.threads import in_threads
 from kgrec.models.numerics.topk import NO_ITEM, contenders
 from kgrec.models.system.caching import shared_property
@@ -107,11 +107,21 @@ def strongest_of_product(
 ) -> csr_array:
     """`strongest_product` as a matrix, on every core. `own` [rows] is a column that each row leaves out."""
     k = min(k + (own is not None), right.shape[1])
+    return _stacked(lambda span: strongest_product(left[span], right, k, flags), (left.shape[0], right.shape[1]), own)
 
+
+def strongest_of_rows(matrix: csr_array, k: int) -> csr_array:
+    """`strongest_entries` as a matrix, on every core."""
+    return _stacked(lambda span: strongest_entries(matrix[span], min(k, matrix.shape[1])), matrix.shape)
+
+
+def _stacked(
+    entries: Callable[[slice], tuple[Array, Array]], shape: tuple[int, int], own: Array | None = None
+) -> csr_array:
     def block(span: slice) -> csr_array:
-        columns, values = strongest_product(left[span], right, k, flags)
+        columns, values = entries(span)
         kept = (columns != NO_ITEM) & (columns != (NO_ITEM if own is None else own[span, None]))
         indptr = np.concatenate([[0], np.cumsum(kept.sum(1))]).astype(np.int32)
-        return csr_array((values[kept], columns[kept], indptr), shape=(len(columns), right.shape[1]))
+        return csr_array((values[kept], columns[kept], indptr), shape=(len(columns), shape[1]))
 
-    return vstack(in_threads(block, row_spans(max(1, left.shape[0]))), format="csr")
+    return vstack(in_threads(block, row_spans(max(1, shape[0]))), format="csr")

@@ -10,11 +10,12 @@ from kgrec.models.evaluation.metrics import auc
 from kgrec.models.fusion import heads, nominees
 from kgrec.models.fusion.facts import MEDIATOR_DEGREE, GraphFeatures
 from kgrec.models.fusion.lists import TARGETS, draw_lists, out_of_fold_lists
+from kgrec.models.fusion.screening import Screen
 from kgrec.models.fusion.settings import FusionSettings
 from kgrec.models.fusion.signal_fitting import SignalFitter
 from kgrec.models.fusion.signals import PAIR_SIGNALS, SIGNALS, SignalValues
 from kgrec.models.fusion.spreads import FeatureWalk
-from kgrec.models.fusion.standardiser import Standardiser, linear_scores
+from kgrec.models.fusion.standardiser import Standardiser
 from kgrec.models.fusion.static import CLICK_PRIOR, RANKING_PRIOR
 from kgrec.models.graph import Graph
 from kgrec.models.numerics.index import VectorIndex
@@ -59,20 +60,23 @@ def test_an_items_own_value_is_not_in_its_neighbours_mean():
         np.testing.assert_allclose(means[[0, 2]], 0, atol=1e-6)
 
 
-@given(st.integers(0, 10_000))
-def test_catalogue_wide_linear_scores_equal_those_of_the_inputs(seed):
-    random = np.random.default_rng(seed)
-    values = SignalValues(FITTED, csr_array((random.random((3, 120)) < random.random() ** 3).astype(np.float32)))
-    inputs = values.inputs(np.tile(np.arange(120), (3, 1)))
-    standardiser = Standardiser.of(inputs.reshape(-1, len(SIGNALS)))
-    linear = random.standard_normal(len(SIGNALS), np.float32)
-    expected = standardiser.apply(inputs) @ linear
-    np.testing.assert_allclose(linear_scores(values, standardiser, linear), expected, atol=1e-3)
-
-
 PRUNED = SignalFitter(FusionSettings(rank=16, weights_mb=0.02), 20.0, DATA.graph, None, 0).fit(
     DATA.positives, DATA.ratings
 )
+
+
+@given(st.integers(0, 10_000), st.sampled_from([FITTED, PRUNED]))
+def test_a_screen_that_may_leave_nothing_out_gives_the_linear_scores(seed, signals):
+    random = np.random.default_rng(seed)
+    values = SignalValues(signals, csr_array((random.random((3, 120)) < random.random() ** 3).astype(np.float32)))
+    inputs = values.inputs(np.tile(np.arange(120), (3, 1)))
+    standardiser = Standardiser.of(inputs.reshape(-1, len(SIGNALS)))
+    linear = random.standard_normal(len(SIGNALS), np.float32) * standardiser.deviations
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("kgrec.models.fusion.screening.VECTOR_ERROR", 0)
+        patch.setattr("kgrec.models.fusion.spreads.LEAST_EFFECT", 0)
+        errors = Screen(signals, standardiser, linear).scores(values) - standardiser.apply(inputs) @ linear
+    assert np.ptp(errors, axis=1).max() < 0.012 * np.abs(linear / standardiser.deviations)[:3].sum() + 1e-3
 
 
 @given(st.integers(0, 10_000), st.sampled_from([FITTED, PRUNED]), st.sampled_from([0, 1, 200]))

@@ -7,7 +7,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from kgrec.models.contract import Run
-from kgrec.models.data import Interactions, TrainingData, Users
+from kgrec.models.data import Allowed, Interactions, TrainingData, Users
 from kgrec.models.data.dataset import Part
 from kgrec.models.data.holdout import build_holdout
 from kgrec.models.data.interactions import NO_PAIRS
@@ -65,6 +65,13 @@ def test_a_short_shortlist_keeps_the_top_of_the_list():
     assert held_out(trained(shortlist=30))["ndcg_at_10"] > 0.95 * held_out(trained())["ndcg_at_10"]
 
 
+@pytest.mark.parametrize("weights_mb", [64, 0.02])
+def test_a_shortlist_of_a_third_of_the_items_holds_the_exact_top_ten(weights_mb):
+    model, unseen = trained(shortlist=40, weights_mb=weights_mb), Allowed(EVERYONE.history)
+    found, exact = model.retrieve(EVERYONE, 10, unseen), unseen.best(model.score_items(EVERYONE), 10)
+    assert np.isclose(found.scores, exact.scores, atol=1e-4).mean() > 0.98
+
+
 def test_pairs_may_come_in_any_order():
     random = np.random.default_rng(0)
     positions, items = random.integers(len(EVERYONE), size=50), random.integers(DATA.n_items, size=50)
@@ -79,10 +86,9 @@ def test_items_with_facts_and_no_ratings_are_recommended():
     assert cold_item_recall(fit(split.dataset.training), split, k=4).lift > 3
 
 
-@pytest.mark.parametrize("shortlist", [30, 300])
-def test_facts_carry_more_of_the_score_for_items_that_share_them(shortlist):
+def test_facts_carry_more_of_the_score_for_items_that_share_them():
     history = csr_array(np.isin(np.arange(120), [0, 6, 12, 18])[None].astype(np.float32))
-    shares = trained(shortlist=shortlist).graph_scores(Users.from_matrix(np.array([-1]), history))[0]
+    shares = trained().graph_scores(Users.from_matrix(np.array([-1]), history))[0]
     assert shares[24:114:6].mean() > max(shares[25:115:6].mean(), 0)
 
 

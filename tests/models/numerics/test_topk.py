@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kgrec.models.numerics import topk
-from kgrec.models.numerics.topk import NO_ITEM, best_items
+from kgrec.models.numerics.topk import NO_ITEM, best_items, select_items
 from kgrec.models.numerics.weights import strongest
 
 
@@ -22,6 +22,13 @@ def test_best_items_equal_a_stable_sort(scores, k):
     order = np.argsort(-scores, axis=1, kind="stable")[:, :k]
     expected = np.where(np.isneginf(np.take_along_axis(scores, order, 1)), NO_ITEM, order)
     assert best_items(scores, k).tolist() == expected.tolist()
+
+
+@settings(deadline=None)
+@given(score_rows(), st.integers(1, 50))
+def test_selected_items_are_the_best_in_rising_order(scores, k):
+    expected = [sorted(row, key=lambda item: (item == NO_ITEM, item)) for row in best_items(scores, k).tolist()]
+    assert select_items(scores, k).tolist() == expected
 
 
 @given(score_rows(), st.integers(1, 12))
