@@ -189,7 +189,11 @@ class PrkgNetwork(Network):
         sizes = self.links.liked.indptr[users[firsts] + 1] - self.links.liked.indptr[users[firsts]]
         if not self.settings.leave_target_out:
             return sizes
-        return sizes - np.add.reduceat(self.links.liked_editions(users, targets), firsts)
+        queries, graph = batch.queries.numpy(force=True), self.links.graph
+        # Two targets of a query may be editions of one work, which leaves its history once.
+        once = np.unique(queries * graph.n_items + graph.editions[targets], return_index=True)[1]
+        hidden = queries[once].repeat(self.links.liked_editions(users[once], targets[once]))
+        return sizes - np.bincount(hidden, minlength=len(sizes))
 
     def _bags(self, layout: "BatchLayout") -> list[list[Bags]]:
         def placed(array: Array) -> Tensor:

@@ -172,6 +172,8 @@ class NeuralModel(Model[S], Generic[S, N]):
 
     @torch.no_grad()
     def score_candidates(self, users: Users, items: Array) -> Array:
+        if not items.size:
+            return np.zeros(items.shape, np.float32)
         if (index := self._index(users.n_items)) is None:
             return self.score_pairs(users, *as_pairs(items % users.n_items)).reshape(items.shape)
         queries, rest = self._queries(users)

@@ -3,12 +3,13 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 from pydantic import ValidationError
 from scipy.sparse import csr_array
 
 from kgrec.models.arrays import sparse_matrix
 from kgrec.models.contract import Run
-from kgrec.models.data import Allowed, Interactions, Users
+from kgrec.models.data import Allowed, Interactions, TrainingData, Users
 from kgrec.models.embeddings.settings import Embeddings
 from kgrec.models.evaluation.metrics import auc
 from kgrec.models.evaluation.objective import validation_score
@@ -36,6 +37,21 @@ def trained():
 
 def newcomer(*items):
     return Users.from_matrix(np.array([-1]), sparse_matrix(np.zeros(len(items)), np.array(items), (1, DATA.n_items)))
+
+
+def test_an_empty_batch_has_no_scores():
+    assert trained().score_candidates(EVERYONE[:0], np.zeros((0, 3), int)).shape == (0, 3)
+
+
+def test_two_editions_among_a_querys_targets_each_leave_its_history_once():
+    positives = DATA.positives.tolil()
+    positives[0, [118, 119]] = 1
+    data, model = TrainingData.from_matrix(DATA.graph, csr_array(positives)), new()
+    batch = model.start(data, Run()).batches.batch(np.arange(2), np.random.default_rng(0))
+    together = torch.zeros(2, dtype=torch.int64)
+    targets = torch.tensor([[118], [119]])
+    batch = replace(batch, users=together, queries=together, items=targets, weights=batch.weights[:1])
+    assert model.network.history_sizes(batch).tolist() == [data.positives[[0]].nnz - 2]
 
 
 def test_a_history_alone_decides_the_scores():
