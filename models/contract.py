@@ -86,6 +86,11 @@ class Model(ABC, Generic[S]):
         """Whether a refit starts from this fitted model, and so needs no embeddings."""
         return False
 
+    def reduce_to_twin(self) -> None:
+        """Let go of what a refit does not read, which on a large catalogue is gigabytes. It need not score again."""
+        for submodel in self.submodels.values():
+            submodel.reduce_to_twin()
+
     @abstractmethod
     def fit(self, data: TrainingData, run: Run) -> None:
         """Learn from `data`. Choose on `data.valid`, or in a refit follow `run.choices`."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mlflow.entities.model_registry import ModelVersion
 
+from kgrec.models.system.memory import release_memory
 from kgrec.assets.promotion.crowning import twin_number
 from kgrec.assets.stages.loading import DATASET_INPUTS
 from kgrec.assets.stages.stage import Inputs
@@ -34,13 +35,17 @@ def candidate_version(workspace: Workspace, asset: str, inputs: Inputs, out: Pat
     name = f"{model.name} {'with new rules' if fitted else 'refit'}"
     with registry.tracked(name, run_params(workspace, model), tags) as run:
         if not fitted:
+            calibrator, catalogue = bundle.calibrator, bundle.catalogue if twin.kept_for else None
+            del bundle  # It has a copy of every history.
+            model.reduce_to_twin()
             dataset.prepare_to_refit()
+            release_memory()
             data = dataset.everything()
             with resumable_run(workspace, model, tags) as fit:
                 logged = replace(fit, on_epoch=run.log_epoch)
                 supplies = replace(stored_supplies(workspace, inputs), fitted=NO_SUPPLIES.fitted)  # None has all rows.
-                model = refit_model(model, data, logged, supplies, bundle.catalogue if twin.kept_for else None)
-            bundle = Bundle.evaluated(model, bundle.calibrator, dataset, data)
+                model = refit_model(model, data, logged, supplies, catalogue)
+            bundle = Bundle.evaluated(model, calibrator, dataset, data)
         replace(bundle, info=tags).save(out / BUNDLE)
         # No rows are left to test a refit on, so MLflow's Compare shows it with its twin's figures.
         figures = read_table(inputs[asset], "metrics").to_pylist()

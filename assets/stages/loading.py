@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from kgrec.models.system.memory import release_memory
 from kgrec.assets.linking.status import Status
 from kgrec.assets.stages.stage import Inputs
 from kgrec.assets.tables import ITEM_COLUMNS, read_table, read_traits, table_batches, table_path
@@ -50,7 +51,7 @@ def load_dataset(inputs: Inputs, keep_unlinked: bool, most_test_users: int | Non
         for batch in table_batches(inputs["splits"], table)
     ]
     rows = {name: _joined([piece.pop(name) for piece in pieces]) for name in list(pieces[0])}
-    pa.default_memory_pool().release_unused()
+    release_memory()
     if (undated := rows["times"] == UNDATED).any():
         rows["times"] = np.where(undated, rows["times"][~undated].min(), rows["times"])
     pairs = Pairs(rows["users"], rows["items"], rows["labels"])

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from kgrec.models.system.memory import release_memory
 from kgrec.assets.storage.code import code_digest
 from kgrec.assets.storage.digests import output_digest, value_digest
 from kgrec.assets.storage.store import Output, Store
@@ -74,6 +75,7 @@ def materialise(stage: Stage, store: Store) -> tuple[Output, bool]:
             raise KgrecError(f"{stage.name} needs {name}, which is damaged. Materialise that first.")
 
     started = time.perf_counter()
+    release_memory()
     with store.draft(stage.name) as folder:
         summary = stage.compute({name: output.folder for name, output in inputs.items()}, folder)
         if stage.sources() != sources:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import psutil
 
+from kgrec.models.system.memory import release_memory
+
 SAMPLE_SECONDS = 0.05
 
 
@@ -19,8 +21,10 @@ class Cost:
 
 
 @contextmanager
-def measured() -> Iterator[Cost]:
-    cost, process, finished = Cost(), psutil.Process(), threading.Event()
+def measured(cost: Cost | None = None) -> Iterator[Cost]:
+    """A given `cost` is added to."""
+    release_memory()
+    cost, process, finished = cost or Cost(), psutil.Process(), threading.Event()
 
     def watch() -> None:
         while True:
@@ -34,6 +38,6 @@ def measured() -> Iterator[Cost]:
     try:
         yield cost
     finally:
-        cost.seconds = time.perf_counter() - started
+        cost.seconds += time.perf_counter() - started
         finished.set()
         watcher.join()

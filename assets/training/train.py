@@ -15,7 +15,7 @@ from kgrec.assets.storage.code import code_digest
 from kgrec.assets.storage.digests import value_digest
 from kgrec.assets.summary import Summary
 from kgrec.assets.tracking.registry import BUNDLE
-from kgrec.assets.training.cost import measured
+from kgrec.assets.training.cost import Cost, measured
 from kgrec.assets.training.embedding import stored_embeddings
 from kgrec.assets.training.gate import write_gate
 from kgrec.assets.training.leaderboard import write_metrics
@@ -47,20 +47,24 @@ def train_model(workspace: Workspace, name: str, inputs: Inputs, out: Path, alia
         workspace.registry.tracked(name, run_params(workspace, unfitted), tags) as tracked,
         ThreadPoolExecutor(1) as aside,
     ):
-        with measured() as fitting, resumable_run(workspace, unfitted, tags) as run:
-            settings, logged = unfitted.settings.model_dump(), replace(run, on_epoch=tracked.log_epoch)
-            validated = fit_model(name, settings, dataset.training, logged, supplies)
-            model = fit_for_test(validated, dataset, run, supplies)
-        with measured() as evaluating:
-            calibrator = calibrate(validated, dataset)
-            results = {
-                part.name.lower(): evaluate(validated, calibrator, dataset, part) for part in (Part.VALID, Part.GATE)
-            }
-            is_refitted = model is not validated
-            if is_refitted and name in submodel_names(workspace):
-                (out / VALIDATED).mkdir()
-                (out / VALIDATED / "model.json").write_text(json.dumps(save_model(validated, out / VALIDATED)))
-            del validated  # On a large catalogue, a model and its index take gigabytes.
+        fitting, evaluating = Cost(), Cost()
+        with resumable_run(workspace, unfitted, tags) as run:
+            with measured(fitting):
+                settings, logged = unfitted.settings.model_dump(), replace(run, on_epoch=tracked.log_epoch)
+                model = fit_model(name, settings, dataset.training, logged, supplies)
+            with measured(evaluating):
+                calibrator = calibrate(model, dataset)
+                results = {
+                    part.name.lower(): evaluate(model, calibrator, dataset, part) for part in (Part.VALID, Part.GATE)
+                }
+            if is_refitted := dataset.traits.is_refitted_for_test:
+                if name in submodel_names(workspace):
+                    (out / VALIDATED).mkdir()
+                    (out / VALIDATED / "model.json").write_text(json.dumps(save_model(model, out / VALIDATED)))
+                model.reduce_to_twin()
+                with measured(fitting):
+                    model = fit_for_test(model, dataset, run, supplies)
+        with measured(evaluating):
             results["test"] = evaluate(model, calibrator, dataset, Part.TEST, dataset.before_test)
         metrics = {part: result.metrics() for part, result in results.items()}
         costs = {

@@ -134,6 +134,9 @@ class TranseCf(Model[TranseCfSettings]):
             weights, self.semantic = (vstack(each, format="csr") for each in zip(*blocks, strict=True))
         self.scorer = NeighbourScorer.with_popularity(weights, data.item_counts, settings.popularity)
 
+    def reduce_to_twin(self) -> None:
+        del self.scorer, self.semantic
+
     def score_items(self, users: Users) -> Array:
         if self.settings.fuse == "user-list":
             return self._list_scores(users).toarray()

@@ -62,6 +62,9 @@ class Fusion(Model[FusionSettings]):
             self.blend.fit(data, replace(run, twin=run.twin.blend) if isinstance(run.twin, Fusion) else run)
         self.choices, self.submodels = self.blend.choices, self.blend.submodels
 
+    def reduce_to_twin(self) -> None:
+        self.blend.reduce_to_twin()
+
     def score_items(self, users: Users) -> Array:
         return self.blend.score_items(users)
 

@@ -74,9 +74,8 @@ def item_regression(rows: csr_array, memory_mb: float, rough: bool = False) -> I
     by_count = used[np.argsort(-counts[used], kind="stable")]
     if index.is_large(rows.shape[1]):
         head = np.sort(by_count[: index.LARGE_CATALOGUE])
-        return (Bounded if len(head) < len(used) else _HeadAlone)(
-            rows, head, item_regression(rows[:, head], memory_mb, rough)
-        )
+        of_head = item_regression(rows[:, head], memory_mb, rough)
+        return (Bounded if len(head) < len(used) else HeadAlone)(rows, head, of_head)
     n_linking_rows = np.count_nonzero(np.diff(rows.indptr) > 1)
     if n_linking_rows < len(used) and n_linking_rows <= limit:
         return Dual(rows, used)
@@ -183,7 +182,7 @@ class HeadAndTail(ItemRegression):
         def on_head(span: slice) -> Array:
             overlap = dense_product(tail_rows[span], self.head.columns)
             is_sparse = np.count_nonzero(overlap) < SPARSE_BELOW * overlap.size
-            coefficients = (tail_rows[span] @ self.head.columns if is_sparse else overlap) @ precision
+            coefficients = (csr_array(overlap) if is_sparse else overlap) @ precision
             explained[span] = np.vecdot(overlap, coefficients)
             return coefficients
 
@@ -248,18 +247,23 @@ class Local(ItemRegression):
         return ItemWeights(np.arange(n_items), matrix.copy())
 
 
-class Bounded(ItemRegression):
-    """For a large catalogue: only the most frequent items, the head, are regressed on each other.
-
-    Any other weight is G[i, j] / (G + L)[i, i], which is what the exact one comes to where counts are far under L.
-    """
+class HeadAlone(ItemRegression):
+    """For a large catalogue: only the most frequent items, the head, are regressed on each other."""
 
     def __init__(self, rows: csr_array, head: Array, of_head: ItemRegression) -> None:
         super().__init__(rows, np.arange(rows.shape[1]))
         self.head, self.of_head = head, of_head
 
     def for_search(self) -> ItemRegression:
-        return _HeadAlone(self.rows, self.head, self.of_head.for_search())
+        return HeadAlone(self.rows, self.head, self.of_head.for_search())
+
+    def solve(self, penalty: Array, megabytes: float) -> ItemWeights:
+        found = self.of_head.solve(penalty[self.head], megabytes)
+        return ItemWeights(self.head[found.sources], _spread(csr_array(found.matrix), self.head, len(self.sources)))
+
+
+class Bounded(HeadAlone):
+    """Beyond the head, a weight is G[i, j] / (G + L)[i, i], as the exact one is where counts are far under L."""
 
     def solve(self, penalty: Array, megabytes: float) -> ItemWeights:
         short = self.rows[np.diff(self.rows.indptr) <= LONGEST_ROW]
@@ -269,16 +273,7 @@ class Bounded(ItemRegression):
         from_tail = strongest_of_product(by_item[tail], short, k, own=tail)
         rest = ItemWeights(np.r_[self.head, tail], vstack([from_head, from_tail], format="csr")).by_item
         rest.data /= (by_item.power(2).sum(1) + penalty).astype(np.float32).repeat(np.diff(rest.indptr))
-        return ItemWeights(self.sources, self._among_head(penalty, megabytes).by_item + rest)
-
-    def _among_head(self, penalty: Array, megabytes: float) -> ItemWeights:
-        found = self.of_head.solve(penalty[self.head], megabytes)
-        return ItemWeights(self.head[found.sources], _spread(csr_array(found.matrix), self.head, len(self.sources)))
-
-
-class _HeadAlone(Bounded):
-    def solve(self, penalty: Array, megabytes: float) -> ItemWeights:
-        return self._among_head(penalty, megabytes)
+        return ItemWeights(self.sources, super().solve(penalty, megabytes).by_item + rest)
 
 
 def _are_largest(sizes: Array, n: int) -> Array:

@@ -68,6 +68,9 @@ class PrkgDi(NeuralModel[PrkgDiSettings, PrkgNetwork]):
         self.n_relations = graph.n_relations
         return PrkgNetwork(self.settings, graph)
 
+    def reduce_to_twin(self) -> None:
+        self.network.unsettle()
+
     @torch.no_grad()
     def graph_scores(self, users: Users) -> Array:
         """What the scores lose when every set past hop 0 is emptied."""

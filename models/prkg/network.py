@@ -243,9 +243,15 @@ class PrkgNetwork(Network):
         # u . (W x + b) = (W'u) . x + u . b, so the layer need not be applied to any item.
         return Tastes(user @ self.layer.weight, user @ self.layer.bias * len(self._summaries), log_affinity)
 
-    def settle(self, random: np.random.Generator) -> None:
-        for cached in ("catalogue", "item_sums", "usual_affinity"):
+    def unsettle(self) -> None:
+        """Free all that scoring reads, which is many times the size of the parameters."""
+        for cached in ("catalogue", "item_sums", "usual_affinity", "index"):
             self.__dict__.pop(cached, None)
+        for summary in (*self.own, *self.collaborative):
+            summary.fill(iter(()), 0, self.settings.dim)
+
+    def settle(self, random: np.random.Generator) -> None:
+        self.unsettle()
         shape = (self.links.graph.n_items, self.settings.dim)
         propagation, entities = Propagation(self.links, self.settings.hops), with_ones(self.entities.weight)
         for hop, own in enumerate(self.own):

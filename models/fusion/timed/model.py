@@ -92,6 +92,11 @@ class TimedFusion(Model[FusionSettings]):
             self.choices["ranking"] = self._fit_head(data)
             self.__dict__.pop("_linear", None)
 
+    def reduce_to_twin(self) -> None:
+        super().reduce_to_twin()
+        for name in ("signals", "_linear"):
+            vars(self).pop(name, None)
+
     def _fit_network(
         self, pieces: list[TrainingLists], data: TrainingData, twin: "TimedFusion | None", random: np.random.Generator
     ) -> None:
