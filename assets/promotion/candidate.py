@@ -6,7 +6,6 @@ from pathlib import Path
 
 from mlflow.entities.model_registry import ModelVersion
 
-from kgrec.models.system.memory import release_memory
 from kgrec.assets.promotion.crowning import twin_number
 from kgrec.assets.stages.loading import DATASET_INPUTS
 from kgrec.assets.stages.stage import Inputs
@@ -16,6 +15,7 @@ from kgrec.assets.tracking.registry import BUNDLE, CHALLENGER, CHAMPION, TWIN_TA
 from kgrec.assets.training.train import resumable_run, run_params, stored_supplies
 from kgrec.models.bundle import Bundle
 from kgrec.models.fitting import NO_SUPPLIES, refit_model
+from kgrec.models.system.memory import release_memory
 
 RULES_TAG, FITTED_ON_TAG, ALL_ROWS = "kgrec.rules", "kgrec.fitted_on", "all rows"
 

@@ -22,6 +22,7 @@ from kgrec.models.evaluation.metrics import mean, parse_ranking_metric
 from kgrec.models.evaluation.protocol import Evaluation
 from kgrec.models.evaluation.ranking import Ranking, full_ranking
 from kgrec.models.lists.cold_start import Ranker
+from kgrec.models.numerics.threads import in_threads
 from kgrec.models.numerics.topk import NO_ITEM
 from kgrec.models.zoo import model_class
 
@@ -103,7 +104,7 @@ class OutcomeReader:
         scores = read_table(output.folder, "predictions", ["score"])["score"].to_numpy()
         ranking, n_users = self._ranking(output), len(self.dataset.users)
         evaluation, recall = Evaluation(self.pairs, scores, ranking), ranking.per_user("recall", K)
-        estimates = {metric: estimate(metric, evaluation, n_users) for metric in self.metrics}
+        estimates = dict(in_threads(lambda metric: (metric, estimate(metric, evaluation, n_users)), self.metrics))
         if self.unseen_share:
             known = Evaluation(self.pairs.where(self.is_of_known_item), scores[self.is_of_known_item], ranking)
             estimates[KNOWN_AUC] = estimate("auc", known, n_users)

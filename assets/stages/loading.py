@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from kgrec.models.system.memory import release_memory
 from kgrec.assets.linking.status import Status
 from kgrec.assets.stages.stage import Inputs
 from kgrec.assets.tables import ITEM_COLUMNS, read_table, read_traits, table_batches, table_path
@@ -17,6 +16,7 @@ from kgrec.models.data.catalogue import Catalogue, build_catalogue
 from kgrec.models.data.dataset import ANONYMOUS, LOW_RATING, Dataset, Details, Part, build_dataset, label_weights
 from kgrec.models.data.interactions import filled
 from kgrec.models.errors import KgrecError
+from kgrec.models.system.memory import release_memory
 
 GRAPH_INPUTS = ("links", "triples")
 DATASET_INPUTS = (*GRAPH_INPUTS, "catalogue", "splits")

@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kgrec.models.system.memory import release_memory
 from kgrec.assets.storage.code import code_digest
 from kgrec.assets.storage.digests import output_digest, value_digest
 from kgrec.assets.storage.store import Output, Store
 from kgrec.assets.summary import Summary
 from kgrec.models.errors import KgrecError
+from kgrec.models.system.memory import release_memory
 from kgrec.models.system.progress import remark
 
 Inputs = Mapping[str, Path]

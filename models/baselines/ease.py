@@ -1,7 +1,5 @@
 """EASE: a linear item-to-item model with a closed form, and no graph."""
 
-from functools import cached_property
-
 import numpy as np
 from pydantic import Field, PositiveFloat
 from scipy.sparse import csr_array
@@ -76,11 +74,7 @@ class Ease(Model[EaseSettings]):
     def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
         if not isinstance(self.weights.matrix, csr_array):
             return super().retrieve(users, k, allowed)
-        return allowed.best_of_sum(self._no_prior, k, users.history, self.weights.by_item)
-
-    @cached_property
-    def _no_prior(self) -> Prior:
-        return Prior(np.zeros(self.weights.matrix.shape[1]))
+        return allowed.best_of_sum(Prior.flat(users.n_items), k, users.history, self.weights.by_item)
 
     def score_pairs(self, users: Users, positions: Array, items: Array) -> Array:
         return pairs_as_candidates(self.score_candidates, users, positions, items)

@@ -1,6 +1,5 @@
 """TransE-CF: item-based collaborative filtering whose lists end in the graph's semantic neighbours."""
 
-from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -152,7 +151,7 @@ class TranseCf(Model[TranseCfSettings]):
 
     def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
         if self.settings.fuse == "user-list":
-            return allowed.best_of_sum(self._no_prior, k, self._list_scores(users))
+            return allowed.best_of_sum(Prior.flat(users.n_items), k, self._list_scores(users))
         return self.scorer.retrieve(users, k, allowed)
 
     def graph_scores(self, users: Users) -> Array:
@@ -165,10 +164,6 @@ class TranseCf(Model[TranseCfSettings]):
             return _stored_at(self._list_scores(users, semantic_only=True), items)
         return reach_at(users, self.semantic, items)
 
-    @cached_property
-    def _no_prior(self) -> Prior:
-        return Prior(np.zeros(self.semantic.shape[1]))
-
     def _list_scores(self, users: Users, semantic_only: bool = False) -> csr_array:
         """[batch, n_items]: k down to 1 along each user's fused list."""
 
@@ -176,7 +171,7 @@ class TranseCf(Model[TranseCfSettings]):
             items, scores = Allowed(users.history).best_of_sum(prior, self.settings.neighbours, shares(users), weights)
             return np.where(scores > 0, items, NO_ITEM)
 
-        both = listed(self.scorer.prior, self.scorer.weights), listed(self._no_prior, self.semantic)
+        both = listed(self.scorer.prior, self.scorer.weights), listed(Prior.flat(users.n_items), self.semantic)
         lists, is_semantic = fuse_lists(*both, self.settings.ratio)
         by_place = np.arange(lists.shape[1], 0, -1) * (is_semantic if semantic_only else 1)
         return list_matrix(lists, by_place, users.n_items)

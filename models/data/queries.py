@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -91,6 +91,11 @@ class Prior:
 
     def __init__(self, scores: Array) -> None:
         self.scores = np.ascontiguousarray(scores, np.float32)
+
+    @staticmethod
+    @lru_cache(maxsize=4)
+    def flat(n_items: int) -> "Prior":
+        return Prior(np.zeros(n_items))
 
     @cached_property
     def order(self) -> Array:
