@@ -1,7 +1,7 @@
 """Ingestion beside its floors: a dump beside `gzip -dc`, ratings beside pyarrow, and a million-edge entity.
 
 All inputs are synthetic. A run at a tenth of each size shows that memory is flat. Each dump gets a new JVM, and
-the time includes its start.
+the time includes its start. Dumps are written once, and kept in benchmarks/work.
 """
 
 import argparse
@@ -22,6 +22,7 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
 
+from benchmarks.datasets import WORK
 from benchmarks.synthetic_dump import mid, write_dump
 from kgrec.assets.graph.facts import read_graph
 from kgrec.assets.graph.subgraph import extract_subgraph
@@ -30,6 +31,7 @@ from kgrec.assets.ingestion.settings import GraphSource, RatingsSource
 from kgrec.assets.ingestion.sources import SourceFile
 from kgrec.assets.spark import spark_session, stop_spark
 from kgrec.assets.tables import SCHEMAS, write_table
+from kgrec.models.system.files import replacing
 
 
 @dataclass(frozen=True)
@@ -71,9 +73,9 @@ def bench_ratings(folder: Path, rows: int) -> None:
     path, rng = folder / "ratings.csv", np.random.default_rng(0)
     schema = pa.schema({"userId": pa.int64(), "movieId": pa.int64(), "rating": pa.float64(), "timestamp": pa.int64()})
     with arrow_csv.CSVWriter(path, schema) as writer:
-        for count in np.diff([*range(0, rows, 100_000), rows]):
+        for count in np.diff([*range(0, rows, 100_000), rows]).tolist():
             users, items = rng.integers(138_000, size=count), (17_000 * rng.random(count) ** 3).astype(int)
-            ratings, times = rng.integers(1, 11, count) / 2, rng.integers(8e8, 1.4e9, count)
+            ratings, times = rng.integers(1, 11, count) / 2, rng.integers(8 * 10**8, 14 * 10**8, count)
             writer.write_table(pa.table([users, items, ratings, times], schema=schema))
 
     def with_pyarrow() -> None:
@@ -89,9 +91,16 @@ def bench_ratings(folder: Path, rows: int) -> None:
     print(f"{rows:,} ratings\n  pyarrow  {floor}\n  kgrec    {ours}  {ours.over(floor)}", flush=True)
 
 
+def kept_dump(lines: int, hub_edges: int = 0) -> Path:
+    if not (folder := WORK / "dumps" / f"{lines}-{hub_edges}").exists():
+        with replacing(folder) as draft:
+            draft.mkdir(exist_ok=True)
+            write_dump(draft / "dump.nt.gz", lines, hub_edges=hub_edges)
+    return folder / "dump.nt.gz"
+
+
 def bench_dump(folder: Path, lines: int, hub_edges: int = 0) -> None:
-    path = folder / "dump.nt.gz"
-    lines = write_dump(path, lines, hub_edges=hub_edges)
+    path = kept_dump(lines, hub_edges)
     facts, links, triples = (Path(mkdtemp(dir=folder)) for _ in range(3))
     source = GraphSource(path=path.name)
     films = [mid("film", number) for number in range(17_000)]
@@ -109,7 +118,7 @@ def bench_dump(folder: Path, lines: int, hub_edges: int = 0) -> None:
     scan = Cost(marks[0], marks[1], ours.python_mb, 0)
     subgraph = measure(partial(extract_subgraph, spark_session(), links, facts, None, source, triples))
     stop_spark()
-    print(f"{lines:,} lines" + (f", {hub_edges:,} of them edges of one linked film" if hub_edges else ""))
+    print(f"{lines + hub_edges:,} lines" + (f", {hub_edges:,} of them edges of one linked film" if hub_edges else ""))
     print(f"  gzip -dc         {floor}\n  scan             {scan}  {scan.over(floor)}")
     print(f"  scan and Spark   {ours}  {ours.over(floor)}\n  then subgraph    {subgraph}", flush=True)
 

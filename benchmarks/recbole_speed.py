@@ -52,8 +52,14 @@ def our_seconds(name: str, dataset: Dataset) -> dict[str, float]:
     """The best of several runs. EASE's epoch is its whole fit."""
     model, data = new_model(name, MATCHES[name].settings), replace(dataset.training, valid=None)
     marks = [time.process_time()]
-    model.fit(data, Run(device="cpu", on_epoch=lambda epoch, figures: marks.append(time.process_time())))
-    epoch = np.diff([*marks, time.process_time()] if name == "ease" else marks).min()
+    if name == "ease":
+        for _ in range(REPEATS):
+            model = new_model(name, MATCHES[name].settings)
+            model.fit(data, Run(device="cpu"))
+            marks.append(time.process_time())
+    else:
+        model.fit(data, Run(device="cpu", on_epoch=lambda epoch, figures: marks.append(time.process_time())))
+    epoch = np.diff(marks).min()
 
     test, editions = dataset.holdout(Part.TEST), dataset.catalogue.editions
     marks = [time.process_time()]

@@ -120,7 +120,7 @@ def beside_release(name: str, with_release: bool) -> None:
 def next_day(name: str) -> None:
     data, column = NEXT_DAY[name]
     settings = settings_of(data)
-    events = pd.read_csv(settings["ratings"]["path"], dtype=str)
+    events = pd.read_csv(settings["ratings"]["path"], dtype=str, keep_default_na=False)
     times = events[column]
     days = (pd.to_datetime(times.astype(int), unit="s") if times[0].isdecimal() else pd.to_datetime(times)).dt.date
     is_last = days == days.max()
