@@ -13,6 +13,7 @@ reordering = compiler(error_model="numpy", nogil=True, fastmath={"reassoc", "con
 inlined = compiler(error_model="numpy", inline="always")
 
 Matrix = tuple[Array, Array, Array]
+ENTRIES_PER_LINE = 16
 
 
 @inlined
@@ -21,9 +22,22 @@ def _entries(matrix: Matrix, row: int) -> range:
 
 
 @compiled
-def _add_row(matrix: Matrix, row: int, weight: np.float32, sums: Array) -> None:
-    for place in _entries(matrix, row):
-        sums[np.uint32(matrix[1][place])] += weight * matrix[2][place]
+def _load(matrix: Matrix, rows: Array, sums: Array) -> None:
+    """Bring the rows into the cache. These reads overlap, where a product would wait for each row in turn."""
+    total = np.float32(0)
+    for row in rows:
+        for entry in range(np.uint64(matrix[0][row]), np.uint64(matrix[0][row + 1]), np.uint64(ENTRIES_PER_LINE)):
+            total += matrix[2][entry] + np.float32(matrix[1][entry])
+    sums[0] += np.float32(0) * total  # Or the compiler would drop the reads.
+
+
+@compiled
+def _add_product(history: Matrix, row: int, matrix: Matrix, sums: Array) -> None:
+    _load(matrix, history[1][history[0][row] : history[0][row + 1]], sums)
+    for a in _entries(history, row):
+        weight = history[2][a]
+        for b in _entries(matrix, history[1][a]):
+            sums[np.uint32(matrix[1][b])] += weight * matrix[2][b]
 
 
 @compiled
@@ -45,8 +59,7 @@ def add_weighted(
     """Fill `whole` with `history @ weights`, and add it squashed to `scores` while each row is in the cache."""
     for row in range(len(scores)):
         whole[row] = 0
-        for a in _entries(history, row):
-            _add_row(weights, history[1][a], history[2][a], whole[row])
+        _add_product(history, row, weights, whole[row])
         _add_squashed(whole[row], scale, weight, scores[row])
 
 
@@ -66,8 +79,7 @@ def add_walked(
     followed, shares = np.empty((len(masses) + 1, 2), np.uint32), np.empty(len(masses) + 1, np.float32)
     for row in range(len(scores)):
         n_followed, rest = np.uint64(0), np.float32(0)
-        for a in _entries(history, row):
-            _add_row(leaving, history[1][a], history[2][a], masses)
+        _add_product(history, row, leaving, masses)
         for a in _entries(history, row):
             for b in _entries(leaving, history[1][a]):
                 feature = np.uint64(leaving[1][b])
@@ -87,8 +99,8 @@ def add_walked(
 @compiled
 def walked_at(history: Matrix, leaving: Matrix, arriving: Matrix, items: Array, masses: Array, result: Array) -> None:
     for row in range(len(result)):
-        for a in _entries(history, row):
-            _add_row(leaving, history[1][a], history[2][a], masses)
+        _add_product(history, row, leaving, masses)
+        _load(arriving, items[row], masses)
         for place, item in enumerate(items[row]):
             total = np.float32(0)
             for b in _entries(arriving, item):

@@ -31,7 +31,7 @@ class Screen:
         return scores
 
     def candidates(self, values: SignalValues, allowed: Allowed, k: int, shortlist: int) -> Array:
-        """[batch, places] distinct allowed items, and padding. They fill `k` places wherever any could."""
+        """[batch, places] distinct allowed items in rising order, and padding. They fill `k` places if any could."""
         if not is_large(len(self.signals.items)):
             return select_items(allowed.mask(self.scores(values)), max(k, shortlist))
         return nominees(allowed, k, self._index, linear_queries(values, self.weights), values.spreads, values.history)

@@ -29,11 +29,12 @@ from kgrec.models.fusion.signals import (
     SignalValues,
     batch_spans,
 )
+from kgrec.models.fusion.spreads import NUMBERS_IN_CACHE
 from kgrec.models.fusion.standardiser import Standardiser
 from kgrec.models.graph import Graph
 from kgrec.models.numerics.regression import usual_penalty
 from kgrec.models.numerics.threads import in_threads
-from kgrec.models.numerics.topk import NO_ITEM
+from kgrec.models.numerics.topk import NO_ITEM, best_with_scores
 from kgrec.models.system.caching import shared_property
 
 PRKG_DI = "prkg-di"
@@ -49,6 +50,12 @@ CLICK_PRIOR = MODELS | dict.fromkeys((*PAIR_SIGNALS, *ITEM_SIGNALS), (0, 0.1)) |
 RANKING_COLUMNS = [SIGNALS.index(name) for name in RANKING_PRIOR if name in SIGNALS]
 CLICK_COLUMNS = [SIGNALS.index(name) for name in CLICK_PRIOR if name in SIGNALS]
 BY_FACTS, PERSONAL = np.isin(SIGNALS, GRAPH_SIGNALS), np.isin(SIGNALS, PAIR_SIGNALS)
+
+
+def _best_of(items: Array, scores: Array, k: int) -> Lists:
+    """`Allowed.best_among` for a screen's candidates, which are distinct, allowed and in order already."""
+    places, best = best_with_scores(np.where(items == NO_ITEM, np.float32(-np.inf), scores), k)
+    return Lists(np.where(places == NO_ITEM, places, np.take_along_axis(items, places, 1)), best)
 
 
 class StaticFusion(Model[FusionSettings]):
@@ -97,7 +104,7 @@ class StaticFusion(Model[FusionSettings]):
             values, places = SignalValues(self.signals, users[span].history), self.settings.shortlist
             items = screen.candidates(values, unseen := Allowed(values.history), places, 2 * places)
             linear = self.standardiser.apply(values.inputs(items)) @ self.network.linear
-            items = unseen.best_among(items, linear, places).items
+            items = _best_of(items, linear, places).items
             inputs[span] = self._ranking_inputs(values.inputs(items), self._submodel_scores(users[span], items))
             is_listed[span] = unseen.permits(items)
             liked[span] = is_stored(valid.targets[span], items) & is_listed[span]
@@ -148,8 +155,11 @@ class StaticFusion(Model[FusionSettings]):
 
     def _ranked(self, inputs: Array, prkg: Array) -> Array:
         """The ranking head's scores."""
-        standard, (of_network, of_prkg, of_signals) = self.standardiser.apply(inputs), self._ranking_weights()
-        return of_network * self.network.scores(standard) + of_prkg * prkg + standard @ of_signals
+        (of_network, of_prkg, of_signals), scores = self._ranking_weights(), np.empty(prkg.shape, np.float32)
+        for span in spans(len(inputs), NUMBERS_IN_CACHE // max(1, 4 * inputs[:1].size)):
+            standard = self.standardiser.apply(inputs[span])
+            scores[span] = of_network * self.network.scores(standard) + of_prkg * prkg[span] + standard @ of_signals
+        return scores
 
     def _click_inputs(self, users: Users, positions: Array, items: Array) -> Array:
         def of_candidates(some: Users, candidates: Array) -> Array:
@@ -165,8 +175,8 @@ class StaticFusion(Model[FusionSettings]):
     def retrieve(self, users: Users, k: int, allowed: Allowed) -> Lists:
         found = []
         for span, batch, values in self._signal_values(users, max(k, self.settings.shortlist)):
-            items = self._screen.candidates(values, own := allowed[span], k, self.settings.shortlist)
-            found.append(own.best_among(items, self._scores(batch, values, items), k))
+            items = self._screen.candidates(values, allowed[span], k, self.settings.shortlist)
+            found.append(_best_of(items, self._scores(batch, values, items), k))
         return Lists.stacked(found) if found else Lists.empty(0, min(k, users.n_items))
 
     def score_items(self, users: Users) -> Array:
