@@ -1,14 +1,15 @@
 """CPU seconds until `sasrec` reaches the best validation NDCG@10 of RecTools' SASRec, on Amazon Beauty."""
 
 import argparse
+import os
+import sys
 import time
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from benchmarks.datasets import load
-from benchmarks.recbole_peer import restart_on_one_thread, run_peer
+from benchmarks.recbole_peer import SAME_CONDITIONS, run_peer
 from kgrec.models.contract import Run
 from kgrec.models.data.training import TrainingData
 from kgrec.models.evaluation.objective import validation_queries
@@ -17,7 +18,7 @@ from kgrec.models.system.scratch import scratch_folder
 
 PEER_SETTINGS = {"n_factors": 64, "n_heads": 2, "session_max_len": 20, "dropout_rate": 0.3, "lr": 0.002}
 """With its default two blocks and full softmax. It pads every history, so a longer window would only slow it."""
-PEER_PATIENCE, TIMED_BATCHES = 10, 20
+PEER_PATIENCE = 10
 
 
 def write_files(folder: Path, data: TrainingData) -> None:
@@ -33,15 +34,12 @@ def write_files(folder: Path, data: TrainingData) -> None:
         table.to_csv(folder / f"{name}.csv", index=False)
 
 
-def ask_peer(data: TrainingData, **request: Any) -> Any:
-    with scratch_folder() as folder:
-        write_files(folder, data)
-        return run_peer("rectools_sasrec.py", folder, {"settings": PEER_SETTINGS, "facts": True, **request})
-
-
 def peer_curve(data: TrainingData, epochs: int, device: str) -> pd.DataFrame:
     """By epoch: the CPU seconds of training so far, without validation, and the NDCG."""
-    curve = pd.DataFrame(ask_peer(data, epochs=epochs, patience=PEER_PATIENCE, device=device))
+    request = {"settings": PEER_SETTINGS, "epochs": epochs, "patience": PEER_PATIENCE, "device": device, "facts": True}
+    with scratch_folder() as folder:
+        write_files(folder, data)
+        curve = pd.DataFrame(run_peer("rectools_sasrec.py", folder, request))
     return curve.assign(seconds=curve["seconds"].cumsum())
 
 
@@ -60,24 +58,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-epochs", type=int, default=100, help="the most that RecTools trains for")
     parser.add_argument(
-        "--peer-device", default="cpu", help='with "cuda", its curve comes from there and batches are timed on the CPU'
-    )
-    parser.add_argument(
-        "--peer-reached", type=float, help="its NDCG after those epochs in an earlier call, so only batches are timed"
+        "--peer-device", default="cpu", help='with "cuda", its curve comes from there and one epoch is timed on the CPU'
     )
     arguments = parser.parse_args()
-    restart_on_one_thread()
+    if not SAME_CONDITIONS.items() <= os.environ.items():  # They are read when a process starts.
+        os.execve(sys.executable, sys.orig_argv, os.environ | SAME_CONDITIONS)
 
     data = load("beauty").training
-    if arguments.peer_reached:
-        print("RecTools' NDCG is as given, and is not measured in this call.")
-        theirs = pd.DataFrame({"ndcg": arguments.peer_reached}, index=[arguments.peer_epochs - 1])
-    else:
-        theirs = peer_curve(data, arguments.peer_epochs, arguments.peer_device)
-    if arguments.peer_reached or arguments.peer_device != "cpu":
-        print(f"Its seconds are scaled from {TIMED_BATCHES} batches.")
-        theirs["seconds"] = ask_peer(data, batches=TIMED_BATCHES) * (theirs.index + 1)
-    ours, goal = our_curve(data), theirs["ndcg"].max()
+    theirs, ours = peer_curve(data, arguments.peer_epochs, arguments.peer_device), our_curve(data)
+    if arguments.peer_device != "cpu":
+        theirs["seconds"] = peer_curve(data, 1, "cpu")["seconds"][0] * (theirs.index + 1)
+    goal = theirs["ndcg"].max()
     marks = {
         "RecTools, at its best": theirs.nlargest(1, "ndcg"),
         "sasrec, on reaching that": ours[ours["ndcg"] >= goal].head(1),

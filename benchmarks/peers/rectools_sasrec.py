@@ -1,7 +1,6 @@
 """Train RecTools' SASRec on train.csv, and write each epoch's CPU seconds and NDCG@10 on valid.csv as JSON.
 
 The request has the model's `settings`, and `epochs`, `patience`, `device` and `facts` (whether to use facts.csv).
-With `batches`, it times only that many, and writes what an epoch of such batches costs.
 """
 
 import json
@@ -12,27 +11,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pytorch_lightning import Callback, Trainer, seed_everything
+from pytorch_lightning import Trainer, seed_everything
 from rectools.dataset import Dataset
 from rectools.models import SASRecModel
-
-
-class BatchClock(Callback):
-    def __init__(self) -> None:
-        self.ends: list[float] = []
-
-    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        self.ends.append(time.process_time())
-        self.in_epoch = len(trainer.train_dataloader)
-
-
-def new_model(settings: dict[str, Any], device: str, **options: Any) -> SASRecModel:
-    def trainer() -> Trainer:
-        quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False)
-        return Trainer(accelerator=device, devices=1, **quiet, **options)
-
-    seed_everything(0, verbose=False)
-    return SASRecModel(**settings, get_trainer_func=trainer, recommend_torch_device=device)
 
 
 def read_dataset(with_facts: bool) -> Dataset:
@@ -53,7 +34,14 @@ def ndcg_at_10(model: SASRecModel, dataset: Dataset, valid: pd.DataFrame) -> flo
 
 def curve(settings: dict[str, Any], epochs: int, patience: int, device: str, facts: bool) -> list[dict[str, float]]:
     """The seconds are those of training alone."""
-    dataset, valid, model = read_dataset(facts), pd.read_csv("valid.csv"), new_model(settings, device)
+
+    def trainer() -> Trainer:
+        quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False)
+        return Trainer(accelerator=device, devices=1, **quiet)
+
+    seed_everything(0, verbose=False)
+    dataset, valid = read_dataset(facts), pd.read_csv("valid.csv")
+    model = SASRecModel(**settings, get_trainer_func=trainer, recommend_torch_device=device)
     found: list[dict[str, float]] = []
     for epoch in range(epochs):
         start = time.process_time()
@@ -66,16 +54,7 @@ def curve(settings: dict[str, Any], epochs: int, patience: int, device: str, fac
     return found
 
 
-def epoch_seconds(settings: dict[str, Any], batches: int, facts: bool) -> float:
-    """From the median batch, with nothing charged for preparing the data."""
-    model = new_model(settings, "cpu", limit_train_batches=batches, callbacks=[BatchClock()])
-    model.fit_partial(read_dataset(facts), min_epochs=1, max_epochs=1)
-    clock = model.fit_trainer.callbacks[0]  # RecTools trains with a copy of the trainer.
-    return float(np.median(np.diff(clock.ends)) * clock.in_epoch)
-
-
 if __name__ == "__main__":
-    request = json.load(sys.stdin)
     with redirect_stdout(sys.stderr):
-        result = epoch_seconds(**request) if "batches" in request else curve(**request)
+        result = curve(**json.load(sys.stdin))
     print(json.dumps(result))
