@@ -43,6 +43,17 @@ def as_pairs(items: Array) -> tuple[Array, Array]:
     return np.arange(len(items)).repeat(items.shape[1]), items.ravel()
 
 
+def row_lengths(vectors: Array) -> Array:
+    return np.sqrt(np.vecdot(vectors, vectors))
+
+
+def unit_rows(vectors: Array) -> Array:
+    """As float32, and in place if they are that already. Zeros stay."""
+    vectors = np.asarray(vectors, np.float32)
+    vectors /= np.maximum(row_lengths(vectors), 1e-9)[:, None]
+    return vectors
+
+
 def transposed(matrix: Array) -> Array:
     """In C order. Copying a tall matrix whole would fetch each cache line many times, so it goes in strips."""
     result = np.empty(matrix.shape[::-1], matrix.dtype)

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from kgrec.models.arrays import Array, spans
 from kgrec.models.data import Allowed, Users
 from kgrec.models.fusion.spreads import Spread
-from kgrec.models.numerics.index import VectorIndex
+from kgrec.models.numerics.index import LARGE_CATALOGUE, VectorIndex
 from kgrec.models.numerics.products import strongest_entries
 from kgrec.models.numerics.topk import NO_ITEM
 
@@ -53,8 +53,8 @@ def for_every_item(score: Callable[[Users, Array], Array], users: Users) -> Arra
 
 
 def affordable_rank(rank: int, n_items: int) -> int:
-    """Past 100,000 items, vectors get shorter so that their tables stay in memory, down to a quarter of `rank`."""
-    return max(4, int(rank * np.clip(100_000 / n_items, 1 / 4, 1)))
+    """On a large catalogue, vectors get shorter so that their tables stay in memory, down to a quarter of `rank`."""
+    return max(4, int(rank * np.clip(LARGE_CATALOGUE / n_items, 1 / 4, 1)))
 
 
 class Draws:

@@ -32,10 +32,6 @@ def averaging(matrix: csr_array) -> csr_array:
     return scaled(matrix, rows=1 / row_sizes(matrix))
 
 
-def unit_rows(vectors: Array) -> Array:
-    return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), TINY)).astype(np.float32)
-
-
 def growing_penalty(mean: float, counts: Array) -> Array:
     """[n_items] penalties that grow with each item's count, as dropout would have it (Steck, NeurIPS 2020)."""
     growth = (counts + 1) ** 0.4

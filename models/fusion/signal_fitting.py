@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from kgrec.models.arrays import Array
+from kgrec.models.arrays import Array, unit_rows
 from kgrec.models.embeddings.settings import Embeddings
 from kgrec.models.fusion.facts import GraphFeatures
 from kgrec.models.fusion.nominees import affordable_rank
-from kgrec.models.fusion.scaling import averaging, growing_penalty, pattern, row_sizes, scaled, unit_rows
+from kgrec.models.fusion.scaling import averaging, growing_penalty, pattern, row_sizes, scaled
 from kgrec.models.fusion.settings import FusionSettings
 from kgrec.models.fusion.signals import ITEM_SIGNALS, Signals
 from kgrec.models.graph import Graph

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgrec.models.arrays import Array, State, spans
+from kgrec.models.arrays import Array, State, spans, unit_rows
 from kgrec.models.fusion.facts import GraphFeatures
-from kgrec.models.fusion.scaling import averaging, row_sizes, unit_rows
+from kgrec.models.fusion.scaling import averaging, row_sizes
 from kgrec.models.fusion.spreads import FeatureWalk, Spread, kernels
 from kgrec.models.numerics.least_squares import fold_in
 from kgrec.models.numerics.weights import ItemWeights
@@ -32,7 +32,7 @@ def mean_vector(history: csr_array, table: Array, sums: Array) -> Array:
 
 
 def mean_direction(history: csr_array, table: Array, sums: Array) -> Array:
-    return unit_rows(sums)
+    return unit_rows(sums.copy())
 
 
 def folded_in(history: csr_array, table: Array, sums: Array) -> Array:

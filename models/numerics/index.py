@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kgrec.models.arrays import Array, spans, sparse_matrix
+from kgrec.models.arrays import Array, spans, sparse_matrix, unit_rows
 from kgrec.models.numerics.threads import in_threads
 from kgrec.models.numerics.topk import NO_ITEM, best_with_scores, empty_lists
 
@@ -155,7 +155,7 @@ def directions(points: Callable[[Array | slice], Array], ranked: Array, n_cluste
     """
     n_clusters = max(1, n_clusters)
     ranks = np.random.default_rng(0).random(n_clusters * POINTS_PER_CLUSTER) ** 2 * len(ranked)
-    sample = _unit(points(ranked[ranks.astype(np.int64)]))
+    sample = unit_rows(points(ranked[ranks.astype(np.int64)]))
     centres = sample[:n_clusters]
 
     def nearest(some: Callable[[slice], Array], size: int) -> Array:
@@ -163,9 +163,5 @@ def directions(points: Callable[[Array | slice], Array], ranked: Array, n_cluste
 
     for _ in range(CLUSTERING_ROUNDS):
         clusters = nearest(sample.__getitem__, len(sample))
-        centres = _unit(sparse_matrix(clusters, np.arange(len(sample)), (n_clusters, len(sample))) @ sample)
+        centres = unit_rows(sparse_matrix(clusters, np.arange(len(sample)), (n_clusters, len(sample))) @ sample)
     return nearest(points, len(ranked))
-
-
-def _unit(vectors: Array) -> Array:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-30))

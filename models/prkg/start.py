@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from kgrec.models.arrays import Array, entry_rows, spans, sparse_matrix
+from kgrec.models.arrays import Array, entry_rows, row_lengths, spans, sparse_matrix, unit_rows
 from kgrec.models.data import TrainingData
 from kgrec.models.graph import Graph
 from kgrec.models.numerics.spectrum import leading_directions
@@ -34,7 +34,7 @@ def spectral_directions(data: TrainingData, dim: int, random: np.random.Generato
             found += matrix[rows].T @ (matrix[rows] @ items)
     else:
         found += items * values[1:]
-    return _spread(_unit(vectors), edges)
+    return _spread(unit_rows(vectors), edges)
 
 
 def turn_to_spectrum(vectors: Array, data: TrainingData, new_share: float, random: np.random.Generator) -> None:
@@ -48,7 +48,7 @@ def turn_to_spectrum(vectors: Array, data: TrainingData, new_share: float, rando
     left, _, right = np.linalg.svd(directions[: data.n_items].T @ vectors[: data.n_items])  # The nearest rotation.
     directions = directions @ (left @ right)
     pulls = np.float32(min(PULL * new_share, MOST_PULL)) * directions.any(1)
-    directions *= (pulls * _lengths(vectors))[:, None]
+    directions *= (pulls * row_lengths(vectors))[:, None]
     vectors *= 1 - pulls[:, None]
     vectors += directions
 
@@ -57,11 +57,11 @@ def place_new_nodes(vectors: Array, is_new: Array, data: TrainingData) -> None:
     """In place, point each new item where its raters' other items do, and other new nodes where their neighbours do."""
     if is_new.all() or not is_new.any():
         return
-    fresh, length = vectors[is_new], float(np.median(_lengths(vectors)[~is_new]))
+    fresh, length = vectors[is_new], float(np.median(row_lengths(vectors)[~is_new]))
     vectors[is_new], items = 0, np.flatnonzero(is_new[: data.n_items])
     raters = data.positives[:, items]
     users = np.unique(entry_rows(raters))
-    vectors[items] = length * _unit(raters[users].T @ _unit(data.positives[users] @ vectors[: data.n_items]))
+    vectors[items] = length * unit_rows(raters[users].T @ unit_rows(data.positives[users] @ vectors[: data.n_items]))
     placed = _spread(vectors, _edges(data.graph), length)[is_new]
     vectors[is_new] = np.where(placed.any(1, keepdims=True), placed, fresh)
 
@@ -78,15 +78,5 @@ def _spread(vectors: Array, edges: csr_array, length: float = 1.0) -> Array:
     """In place, each node with no vector takes the direction of its neighbours."""
     for _ in range(SPREADING_STEPS):
         missing = np.flatnonzero(~vectors.any(1))
-        vectors[missing] = length * _unit(edges[missing] @ vectors)
+        vectors[missing] = length * unit_rows(edges[missing] @ vectors)
     return vectors
-
-
-def _unit(vectors: Array) -> Array:
-    """In place. Zeros stay."""
-    vectors /= _lengths(vectors)[:, None] + np.float32(1e-20)
-    return vectors
-
-
-def _lengths(vectors: Array) -> Array:
-    return np.sqrt(np.vecdot(vectors, vectors))

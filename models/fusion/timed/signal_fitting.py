@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from kgrec.models.arrays import Array, entry_rows
+from kgrec.models.arrays import Array, entry_rows, unit_rows
 from kgrec.models.data.catalogue import Catalogue
 from kgrec.models.data.interactions import DAY
 from kgrec.models.data.trends import Timeline
 from kgrec.models.data.words import item_texts, word_vectors
 from kgrec.models.fusion.facts import GraphFeatures
 from kgrec.models.fusion.nominees import affordable_rank
-from kgrec.models.fusion.scaling import TINY, growing_penalty, pattern, row_sizes, scaled, unit_rows
+from kgrec.models.fusion.scaling import TINY, growing_penalty, pattern, row_sizes, scaled
 from kgrec.models.fusion.settings import FusionSettings
 from kgrec.models.fusion.timed.history import Occasions
 from kgrec.models.fusion.timed.signals import ITEM_STATISTICS, TimedSignals
