@@ -2,7 +2,7 @@
 
     python -m benchmarks.whole_runs [CASE ...] [--without-release]
 
-The release runs on this environment's libraries. A run that had to compile a kernel is not counted, and is run again.
+The release runs on this environment's libraries. A short run that had to compile a kernel is run again.
 Today's evaluated lists hide low ratings, and under a time split users are asked differently. So where the two sides'
 figures for `popularity` differ, compare each model's lead over it, and not its figure.
 """
@@ -33,6 +33,8 @@ from kgrec.models.system.files import replacing
 
 RELEASE = "6d907f8"
 FOLDER = WORK / "whole-runs"
+LONG_RUN = 400
+"""Seconds. Beside more, compiling a kernel is lost in the noise."""
 BESIDE_RELEASE = {
     "ml-latest-small": {},
     "beauty-by-time": {"split": {"method": "time"}},
@@ -104,7 +106,7 @@ def compiled(measure: Callable[[], list[Timing]]) -> list[Timing]:
         return {(path, path.stat().st_mtime_ns) for path in (FOLDER / "kernels").rglob("*.nbc")}
 
     before, timings = kernels(), measure()
-    return timings if kernels() == before else measure()
+    return timings if kernels() == before or timings[0].seconds > LONG_RUN else measure()
 
 
 def beside_release(name: str, with_release: bool) -> None:
