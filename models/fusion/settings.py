@@ -32,7 +32,7 @@ class FusionSettings(StrictSettings):
     transformer: bool | Literal["auto"] = "auto"
     """Whether to use `sasrec` under a split in time. "auto" tries it on up to 3M events, and keeps it if it helps."""
     shortlist: int = Field(300, ge=1)
-    """How many of a user's items the full model scores for a list. A longer list goes on in further stages."""
+    """How many items the full model scores for a list, in a catalogue of up to 100,000. A longer list takes more."""
     memory_mb: float = Field(128, gt=0)
     """Room for the two square matrices of the item regression, as in EASE."""
     weights_mb: float = Field(64, gt=0)

@@ -128,6 +128,11 @@ class StaticFusion(Model[FusionSettings]):
             found, self.submodels = plain, {}
         self.choices |= found
 
+    def reduce_to_twin(self) -> None:
+        super().reduce_to_twin()
+        for name in ("signals", "_screen"):
+            vars(self).pop(name, None)
+
     def _signal_values(self, users: Users, places: int) -> Iterator[tuple[slice, Users, SignalValues]]:
         for span in spans(len(users), min(batch_size(users.n_items), PAIRS_PER_BATCH // max(places, LEAST_PLACES))):
             yield span, (batch := users[span]), SignalValues(self.signals, batch.history)

@@ -78,7 +78,7 @@ def _capped(retrieve: Retrieve, users: Users, k: int, allowed: Allowed, caps: Ca
     """Each round adds to the lists from the groups that still have room.
 
     A model with a shortlist may order items differently once others are barred. So no round depends on `k` or undoes
-    an earlier one, and pages agree.
+    an earlier one, and pages agree. An item that an earlier round overlooked scores no more than the one before it.
     """
     chosen, pending, width = Lists.empty(len(users), k), np.arange(len(users)), FIRST_UNDER_CAPS
     while len(pending):
@@ -94,7 +94,7 @@ def _capped(retrieve: Retrieve, users: Users, k: int, allowed: Allowed, caps: Ca
         short = np.array(list(shut))
         allowed = Allowed(allowed.barred[short] + vstack(list(shut.values()), format="csr"), allowed.items)
         pending, users, width = pending[short], users[short], width + width // 3
-    return chosen
+    return Lists(chosen.items, np.minimum.accumulate(chosen.scores, axis=1))
 
 
 def _with_few_barred(retrieve: Retrieve, users: Users, k: int, allowed: Allowed) -> Lists:

@@ -73,7 +73,8 @@ def test_under_a_cap_a_list_starts_with_every_shorter_one_even_if_barring_items_
 
     caps = Caps(csr_array(np.arange(n_items)[:, None] // 50 == np.arange(40)), np.ones(40, int))
     rules = Rules(Editions(np.arange(n_items)), caps=caps)
-    whole = choose_lists(retrieve, users, past, 40, rules).items[0]
+    (whole,), (listed_scores,) = choose_lists(retrieve, users, past, 40, rules)
+    assert (np.diff(listed_scores) <= 0).all()
     assert sorted(whole // 50) == list(range(40))
     for k in (3, 10, 20, 30):
         assert choose_lists(retrieve, users, past, k, rules).items[0].tolist() == whole[:k].tolist()
