@@ -4,6 +4,7 @@ Both sides draw the same sets for every batch. The reference is timed on a sampl
 """
 
 import argparse
+import math
 import time
 from collections.abc import Callable
 from functools import partial
@@ -71,6 +72,7 @@ def reference_step(model: PrkgDi) -> Callable[[Batch], None]:
 def epoch_seconds(model: PrkgDi, loop: Loop, sample: list[Batch]) -> tuple[float, float]:
     rows = loop.batches.epoch_rows
     loop.batches.epoch_rows = min(rows, TIMED_ROWS)
+    loop.batches.epochs_per_pass = math.ceil(rows / TIMED_ROWS)
     loop.run_epoch(1)
     ours = cpu_seconds(partial(loop.run_epoch, 2)) / loop.batches.epoch_rows
 
